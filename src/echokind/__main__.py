@@ -1,0 +1,3 @@
+from echokind.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Options and printing only. Heavy imports wait until a command runs."""

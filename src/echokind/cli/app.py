@@ -1,0 +1,34 @@
+"""The `echokind` command. Each subcommand is the function of its own name in the module of that name."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from echokind.cli.terminal import note
+from echokind.errors import InputError
+
+COMMANDS = ("demo", "simulate", "inspect", "train", "evaluate", "predict", "scan", "explain", "compare", "export")
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def echokind() -> None:
+        """Turn radar recordings into a classifier that can be trusted and shipped."""
+
+    for name in names:
+        app.command(name)(getattr(import_module(f"echokind.cli.{name}"), name))
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Only the command that was asked for is imported, which keeps `predict` quick to start.
+    asked = tuple(name for name in COMMANDS if [name] == arguments[:1])
+    try:
+        build_app(asked or COMMANDS)(arguments, prog_name="echokind")
+    except InputError as error:
+        note(f"error: {error}", "red")
+        raise SystemExit(2) from None

@@ -1,0 +1,1 @@
+"""What comes before any model, in NumPy and SciPy."""

@@ -1,0 +1,1 @@
+"""Stress tests, audits and comparisons, as plain data."""

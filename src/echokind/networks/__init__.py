@@ -1,0 +1,1 @@
+"""The models: a front end, members and a calibration."""

@@ -1,0 +1,1 @@
+"""The model file, and answering with it. Nothing here needs torch."""

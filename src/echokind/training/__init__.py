@@ -1,0 +1,1 @@
+"""From signals and labels to a fitted, calibrated and exported model."""
