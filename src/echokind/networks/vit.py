@@ -1,0 +1,91 @@
+"""ViT-S-M, the vision transformer for micro-Doppler spectrograms of any duration."""
+
+import torch
+from torch import Tensor, nn
+
+from echokind.dsp.image import HEIGHT, N_WINDOW, PATCH, SpectrogramImage
+from echokind.errors import InputError
+from echokind.networks.encoder import Encoder
+
+ROWS = HEIGHT // PATCH
+PUBLISHED_WIDTH_PIXELS = 1152
+DROPOUT = 0.1
+
+
+class VitSM(nn.Module):
+    """IQ (batch, 2, pulses), or dB spectrograms of `spectrogram_bins` bins, to logits and features.
+
+    The default size is the published one. A ready-made spectrogram's frame is given from 1 to 32 pixels, as many as
+    keep `max_length` frames within the published width. The class token comes first, and then the patches column
+    after column, so that a position means the same time and Doppler at every length.
+    """
+
+    def __init__(
+        self,
+        n_outputs: int,
+        *,
+        spectrogram_bins: int | None = None,
+        max_length: int,
+        width: int = 384,
+        depth: int = 5,
+        heads: int = 6,
+    ) -> None:
+        super().__init__()
+        self.n_features, self.max_length = width, max_length
+        self.min_length = N_WINDOW if spectrogram_bins is None else 1
+        self._check_length(max_length)
+        self.picture = SpectrogramImage(spectrogram_bins, min(max(PUBLISHED_WIDTH_PIXELS // max_length, 1), PATCH))
+        self.encoder = Encoder(width, depth, heads, dropout=DROPOUT)
+        self.embed = nn.Linear(3 * PATCH * PATCH, width)  # the paper's strided convolution, as one product
+        self.class_token = nn.Parameter(0.02 * torch.randn(1, 1, width))
+        # The patches of a row start alike, so that Doppler can be read from the first step, and at any time.
+        grid = 0.5 * torch.randn(ROWS, width) + 0.1 * torch.randn(self.picture.n_columns(max_length), 1, width)
+        self.positions = nn.Parameter(grid.flatten(0, 1))
+        self.dropout = nn.Dropout(DROPOUT)
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, n_outputs)
+
+    def _check_length(self, length: int) -> None:
+        if not torch.compiler.is_exporting() and not self.min_length <= length <= self.max_length:
+            raise InputError(
+                f"a length of {length} does not suit this ViT-S-M. "
+                f"Give it windows of at least {self.min_length} and at most max_length={self.max_length}."
+            )
+
+    def _patches(self, signal: Tensor) -> Tensor:
+        self._check_length(signal.shape[-1])
+        return self.picture.patches(signal)
+
+    def _tokens(self, patches: Tensor) -> Tensor:
+        batch, n_patches, _ = patches.shape
+        tokens = self.embed(patches) + self.positions[torch.arange(n_patches, device=patches.device)]
+        return self.dropout(torch.cat([self.class_token.expand(batch, -1, -1), tokens], 1))
+
+    def _answer(self, patches: Tensor, padding: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        features = self.norm(self.encoder(self._tokens(patches), padding, first_only=True)[:, 0])
+        return self.head(features), features
+
+    def forward(self, signal: Tensor) -> tuple[Tensor, Tensor]:
+        return self._answer(self._patches(signal))
+
+    def image(self, signal: Tensor) -> Tensor:
+        """RGB images (batch, 3, 384, width) from 0 to 1. Row 0 is the lowest Doppler; the width is whole patches."""
+        return self.picture(signal)
+
+    def classify(self, images: Tensor, widths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The paper's route: images padded on the right to one width, where `widths` (batch,) gives each one's own."""
+        patches = self.picture.to_patches(images)
+        if widths is None:
+            return self._answer(patches)
+        left_edges = torch.arange(patches.shape[1], device=images.device) // ROWS * PATCH
+        padding = left_edges >= widths.to(images.device)[:, None]
+        return self._answer(patches, nn.functional.pad(padding, (1, 0)))
+
+    def attention(self, signal: Tensor) -> Tensor:
+        """Attention maps (layers, batch, heads, tokens, tokens). `[..., 0, :]` is what the class token looks at."""
+        return self.encoder.attention(self._tokens(self._patches(signal)))
+
+    @staticmethod
+    def patch_grid(per_token: Tensor) -> Tensor:
+        """Values (..., tokens) laid out as the image's patches (..., rows, columns), less the class token's."""
+        return per_token[..., 1:].unflatten(-1, (-1, ROWS)).mT
