@@ -117,15 +117,15 @@ AIRCRAFT: dict[str, Aircraft] = {
 }
 
 
-def random_aircraft(n_types: int, seed: int = 0) -> list[Aircraft]:
-    """Plausible jets and propeller aircraft from 8 to 60 m long. Another seed gives other types, under other names."""
+def random_aircraft(n_types: int, seed: int = 0, *, prefix: str = "outlier") -> list[Aircraft]:
+    """Plausible jets and propeller aircraft from 8 to 60 m long. Another seed or name prefix gives other types."""
     check_between("The number of random types", n_types, 1, 10_000)
     check_seed(seed)
-    return [_random_airframe(number, seed).build() for number in range(1, n_types + 1)]
+    return [_random_airframe(f"{prefix}-{seed}-{number:02d}").build() for number in range(1, n_types + 1)]
 
 
-def _random_airframe(number: int, seed: int) -> Airframe:
-    rng = np.random.default_rng([seed, number])
+def _random_airframe(name: str) -> Airframe:
+    rng = np.random.default_rng(list(name.encode()))
     length_m = float(np.exp(rng.uniform(np.log(8), np.log(60))))
     span_m, width_m = length_m * rng.uniform(0.6, 1.3), length_m * rng.uniform(0.08, 0.14)
     has_propellers = rng.random() < 0.4
@@ -136,4 +136,4 @@ def _random_airframe(number: int, seed: int) -> Airframe:
     engines = [(inner,), (inner, outer), (on_fuselage,)][rng.integers(3)]
     propeller = _propeller(int(rng.integers(2, 7)), rng.uniform(2, 4.5), rng.uniform(1000, 2200))
     layout = (length_m, span_m, width_m, wing_station, sweep_deg, engines, bool(rng.random() < 0.4))
-    return Airframe(f"outlier-{seed}-{number:02d}", *layout, propeller if has_propellers else None)
+    return Airframe(name, *layout, propeller if has_propellers else None)

@@ -96,7 +96,8 @@ def outlier_profiles(n_profiles: int, n_cells: int, *, n_types: int = 10, seed: 
     Nothing is assumed about the user's radar: each short flight has its own SNR and fills its own share of the window.
     """
     _check_size(n_profiles, n_cells)
-    types = random_aircraft(n_types, seed)
+    # A prefix of their own, so that a model trained on these has never met the types that a user tests it on.
+    types = random_aircraft(n_types, seed, prefix="example")
     n_flights = min(n_profiles, max(4 * n_types, n_profiles // _OUTLIER_PROFILES_A_FLIGHT))
     profiles = np.empty((n_profiles, n_cells), np.float32)
     for number, rows in enumerate(np.array_split(np.random.default_rng(seed).permutation(n_profiles), n_flights)):

@@ -131,10 +131,10 @@ def _multicopter(name: str, n_rotors: int, diameter_m: float, rpm: float, flash_
 ROTORCRAFT: dict[str, Rotorcraft | Bird] = {
     target.name: target
     for target in (
-        _multicopter("hexacopter", 6, 0.533, 2700, flash_db=-2.0),  # DJI Matrice 600 Pro
+        _multicopter("hexacopter", 6, 0.533, 2700, flash_db=1.0),  # DJI Matrice 600 Pro
         _helicopter("helicopter-3-blade", main=(3, 9.0, 437), tail=(2, 1.5, 2500)),  # PZL SW-4
         _helicopter("helicopter-4-blade", main=(4, 15.7, 255), tail=(3, 3.0, 1340)),  # PZL W-3
-        _multicopter("quadcopter", 4, 0.24, 5000, flash_db=-6.0),
+        _multicopter("quadcopter", 4, 0.24, 5000, flash_db=-2.0),
         Bird("bird"),
     )
 }
