@@ -61,7 +61,7 @@ class Denoiser(nn.Module):
 
     min_length = 32
 
-    def __init__(self, levels: int = 3, threshold: float = 1.5) -> None:
+    def __init__(self, levels: int = 3, threshold: float = 1.75) -> None:
         super().__init__()
         if not (1 <= levels <= MAX_LEVELS and threshold >= 0):
             raise InputError(

@@ -45,8 +45,7 @@ class CnnBert(nn.Module):
         self.pool = ChannelAttention(width)
         self.head = nn.Linear(n_cells, n_outputs, bias=False)
         self.register_buffer("positions", sinusoidal_positions(n_cells, width), persistent=False)
-        # Unit energy leaves each cell small. These kernels give the batch norm the unit variance that it starts from.
-        nn.init.normal_(self.convolution.weight, std=math.sqrt(n_cells / KERNEL_CELLS))
+        nn.init.normal_(self.convolution.weight, std=1 / math.sqrt(KERNEL_CELLS))
         nn.init.normal_(self.head.weight, std=2 / math.sqrt(n_cells))
 
     def preprocess(self, signal: Tensor) -> Tensor:
@@ -55,7 +54,9 @@ class CnnBert(nn.Module):
 
     def embeddings(self, signal: Tensor) -> tuple[Tensor, Tensor]:
         """The tokens (batch, cells, width) before their positions are added (eq. 3) and after (eq. 6)."""
-        tokens = self.norm(self.convolution(self.preprocess(signal))).relu().transpose(1, 2).contiguous()
+        # Unit energy leaves each cell far under the unit variance that the batch norm's running estimate starts from.
+        profiles = self.preprocess(signal) * math.sqrt(self.min_length)
+        tokens = self.norm(self.convolution(profiles)).relu().transpose(1, 2).contiguous()
         return tokens, tokens + self.positions
 
     def attention(self, signal: Tensor) -> Tensor:
