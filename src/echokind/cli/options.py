@@ -1,0 +1,52 @@
+"""The options that every command which reads data shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import Field, fields
+from typing import Annotated, Any, get_type_hints
+
+import typer
+
+from echokind.conditioning.options import DataOptions
+from echokind.io.options import flag
+
+
+def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `options: DataOptions` parameter with a command-line option for each field.
+
+    A field whose name the command uses for a parameter of its own is left to the command.
+    """
+    hints = get_type_hints(command, include_extras=True)
+    own = {
+        name: parameter.replace(annotation=hints.get(name, parameter.annotation))
+        for name, parameter in inspect.signature(command).parameters.items()
+        if name != "options"
+    }
+    shared = {spec.name: _parameter(spec) for spec in fields(DataOptions) if spec.metadata and spec.name not in own}
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = DataOptions(**{name: arguments.pop(name) for name in shared})
+        command(**arguments, options=options)
+
+    parameters = [*own.values(), *shared.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _parameter(spec: Field) -> inspect.Parameter:
+    about = spec.metadata
+    choices = "|".join(map(str, about["choices"]))
+    # Long lists of choices go in the help, where they do not squeeze the other options' columns.
+    is_long = len(choices) > 8
+    option = typer.Option(
+        flag(spec.name),
+        help=about["help"].replace("[", r"\[") + (f" One of: {choices.replace('|', ', ')}." if is_long else ""),
+        metavar="NAME" if is_long else choices or about["metavar"],
+        rich_help_panel=about["panel"],
+        show_default=False,
+    )
+    annotation = Annotated[spec.type, option]  # type: ignore[name-defined]
+    return inspect.Parameter(spec.name, inspect.Parameter.KEYWORD_ONLY, default=spec.default, annotation=annotation)

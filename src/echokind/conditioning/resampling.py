@@ -1,0 +1,65 @@
+"""Bringing a recording to another PRF, where the result is what a radar at that PRF would have recorded."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from echokind.errors import InputError
+from echokind.io.recording import LazySamples, Samples, excerpt
+
+MAX_RAISE = 1.05  # a faster radar would have seen a band that this one did not
+MAX_LOWERING = 10_000
+MAX_LOST_ECHO = 0.25
+
+
+def resampled(samples: Samples, prf: float, wanted_prf: float) -> Samples:
+    """Resample through a low-pass filter. Doppler frequencies and durations stay as they were."""
+    from scipy.signal import firwin, resample_poly  # takes most of a second to import
+
+    _check_sound(samples, prf, wanted_prf)
+    ratio = Fraction(wanted_prf / prf).limit_denominator(MAX_LOWERING)
+    up, down = ratio.numerator, ratio.denominator
+    half_taps = 16 * max(up, down)
+    taps = firwin(2 * half_taps + 1, 1 / max(up, down), window=("kaiser", 8))
+    # DC can be 55 dB above the echo. Left in, it would ring at both ends and leak through the filter's images.
+    dc = excerpt(samples).mean()
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        # Begin at an input sample that is also an output sample, early enough for the filter to settle.
+        first = max(0, (start * down - half_taps) // (up * down))
+        block = samples[first * down : (stop * down + half_taps) // up + 1] - dc
+        output = resample_poly(block, up, down, window=taps)[start - first * up : stop - first * up]
+        return (output + dc).astype(samples.dtype)
+
+    length = -(-len(samples) * up // down)
+    return LazySamples(length, fetch) if isinstance(samples, LazySamples) else fetch(0, length)
+
+
+def _check_sound(samples: Samples, prf: float, wanted_prf: float) -> None:
+    if wanted_prf > MAX_RAISE * prf:
+        raise InputError(
+            f"its PRF is {prf:g} Hz and {wanted_prf:g} Hz is needed. Resampling cannot restore Doppler beyond "
+            f"±{prf / 2:g} Hz. Record at {wanted_prf:g} Hz, or train a model at {prf:g} Hz."
+        )
+    if prf > MAX_LOWERING * wanted_prf:
+        raise InputError(
+            f"its rate of {prf:g} Hz is over {MAX_LOWERING:,} times the {wanted_prf:g} Hz needed. Check it."
+        )
+    if (lost := _share_of_echo_beyond(excerpt(samples), wanted_prf / prf / 2)) > MAX_LOST_ECHO:
+        raise InputError(
+            f"its PRF is {prf:g} Hz and {wanted_prf:g} Hz is needed, but {lost:.0%} of its echo lies beyond "
+            f"±{wanted_prf / 2:g} Hz and would be lost. Train a model at {prf:g} Hz."
+        )
+
+
+def _share_of_echo_beyond(values: np.ndarray, cycles_per_sample: float) -> float:
+    """Of the power that is neither clutter nor noise, the share beyond a frequency."""
+    n_fft = min(max(128, round(16 / cycles_per_sample)), len(values) // 8)
+    if n_fft < 16:
+        return 0.0
+    blocks = values[: len(values) // n_fft * n_fft].reshape(-1, n_fft) - values.mean()
+    power = np.mean(np.abs(np.fft.fft(blocks * np.hanning(n_fft))) ** 2, axis=0)
+    frequency = np.abs(np.fft.fftfreq(n_fft))
+    moving = frequency > 1.5 / n_fft
+    echo = np.maximum(power - 3 * np.median(power), 0) * moving
+    return float(echo[frequency > cycles_per_sample].sum() / max(echo.sum(), 0.1 * power[moving].sum(), 1e-300))

@@ -1,0 +1,36 @@
+"""How much a file may ask for. Anything larger is refused before memory is spent on it."""
+
+import math
+from collections.abc import Sequence
+
+from echokind.errors import InputError
+
+MAP_ABOVE_BYTES = 64 * 2**20  # larger raw, SigMF, WAV and npy files stay on disk
+MAX_ARRAY_BYTES = 8 * 2**30  # of an array that has to be loaded whole
+MAX_TEXT_BYTES = 2 * 2**30
+MAX_METADATA_BYTES = 64 * 2**20
+MAX_EXPANSION = 200  # measured signals compress by less than 10
+FREE_EXPANSION_BYTES = 128 * 2**20  # below this any ratio passes: labels and masks compress very well
+MAX_NESTING = 16
+MAX_MEMBERS = 100_000  # of an archive, or variables and fields of a file
+MAX_PIXELS = 64_000_000
+
+
+def check_declared(shape: Sequence[int], item_bytes: int, stored_bytes: int) -> None:
+    """Refuse an array that is too large to load, or far larger than the bytes said to hold it."""
+    size = math.prod(int(n) for n in shape) * item_bytes
+    if size > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * stored_bytes):
+        raise InputError(
+            f"declares {size:,} bytes of data but holds {stored_bytes:,}, past the limit of {MAX_EXPANSION}-fold "
+            "expansion. If it is not damaged, save it without compression."
+        )
+    if size > MAX_ARRAY_BYTES:
+        raise InputError(
+            f"declares {size:,} bytes of data, and the limit for this format is {MAX_ARRAY_BYTES >> 30} GiB. "
+            "Split it, or save it as .npy or uncompressed SigMF, which are not loaded whole."
+        )
+
+
+def check_count(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"is past the limit of {limit:,} {what}. Save the signal by itself, or in smaller files.")

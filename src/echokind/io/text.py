@@ -1,0 +1,118 @@
+"""CSV, TSV and plain text: which columns are the signal, the time, the labels and the groups."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from echokind.errors import InputError
+from echokind.io.arranging import has_label_columns
+from echokind.io.options import ReadOptions, positions
+from echokind.io.recording import Recording, as_text
+from echokind.io.tables import Table, parse, read_text
+
+LABEL_NAMES, GROUP_NAMES = ("label", "labels", "class"), ("group", "groups")
+I_NAMES = ("i", "re", "real", "inphase", "in-phase", "in_phase")
+Q_NAMES = ("q", "im", "imag", "imaginary", "quadrature")
+INDEX_NAMES = ("", "index", "idx", "n", "sample", "pulse", "row", "id", "unnamed: 0")
+TIME_NAME = re.compile(r"(?:t|time|timestamp|(?=seconds))[ _]*[(\[/]?(s|secs?|seconds|ms|us|µs|μs|ns)?[)\]]?")
+SECONDS_IN = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
+HEADER_NAMES = frozenset((*LABEL_NAMES, *GROUP_NAMES, *I_NAMES, "time", "index"))
+
+
+def read(path: Path, options: ReadOptions) -> Recording:
+    table = parse(read_text(path), HEADER_NAMES, options.decimal)
+    names = [name.casefold() for name in table.header]
+    label_at = _marked(table, "labels", LABEL_NAMES, options)
+    group_at = _marked(table, "groups", GROUP_NAMES, options)
+    time_at = [at for at, name in enumerate(names) if TIME_NAME.fullmatch(name)][:1]
+    width = len(table.numeric)
+    if not label_at and has_label_columns(width, options) and options.time_axis != 1:
+        label_at = positions(options.label_columns or "", width, "label_columns", table.header)
+    aside = {*label_at, *group_at, *time_at, *([0] if width > 1 and names[:1] and names[0] in INDEX_NAMES else [])}
+    signal_at = _signal_columns(table, aside, options)
+    time_at = [
+        at for at in time_at if table.numeric[at] and at not in signal_at and not (options.columns and options.prf)
+    ]
+    values = table.numbers(time_at + signal_at)
+    samples, labels, groups = values[:, len(time_at) :], _marks(table, label_at), _marks(table, group_at)
+    recording = Recording(samples, path, "text" + ", decimal commas" * (table.dialect.decimal == ","))
+    if options.kind in ("profile", "spectrogram") or len(signal_at) > 3:
+        return replace(recording, labels=labels, groups=groups)
+
+    # What is left is one signal that runs down the rows.
+    if labels is not None and len(set(labels)) > 1:
+        raise InputError("its label column changes along one signal. Save each labelled stretch as its own file.")
+    recording = replace(
+        recording, labels=None if labels is None else labels[:1], groups=None if groups is None else groups[:1]
+    )
+    if time_at:
+        return replace(recording, prf=_rate(values[:, 0].real, names[time_at[0]], options))
+    if not names and not options.columns and samples.shape[1] > 1 and _counts_up(samples[:, 0]):
+        return replace(recording, samples=samples[:, 1:], how=f"{recording.how}, first column taken for time")
+    return recording
+
+
+def _marked(table: Table, field: str, usual_names: tuple[str, ...], options: ReadOptions) -> list[int]:
+    """The column of labels or of groups."""
+    wanted = getattr(options, field)
+    if options.given(field):
+        return positions(wanted, len(table.numeric), field, table.header)
+    if field == "labels" and options.given("label_columns"):
+        return []
+    return [at for at, name in enumerate(table.header) if name.casefold() in usual_names or name == wanted][:1]
+
+
+def _signal_columns(table: Table, aside: set[int], options: ReadOptions) -> list[int]:
+    if options.columns:
+        try:
+            return positions(options.columns, len(table.numeric), "columns", table.header)
+        except InputError:
+            if options.given("columns"):
+                raise
+    bare = [re.sub(r" *[(\[].*", "", name.casefold()) for name in table.header]
+    pair = [[at for at, name in enumerate(bare) if name in names] for names in (I_NAMES, Q_NAMES)]
+    if len(pair[0]) == len(pair[1]) == 1:
+        return pair[0] + pair[1]
+    first = table.dialect.cells(table.lines[table.start])
+    for at, cell in enumerate(first[: len(table.numeric)]):
+        if cell and not table.numeric[at] and at not in aside:
+            raise InputError(
+                f'line {table.start + 1}: "{cell[:40]}" in column {at} is not a number. '
+                f"Pass --label-columns {at} if it is the label, or --columns to choose the signal."
+            )
+    chosen = [at for at, is_number in enumerate(table.numeric) if is_number and at not in aside]
+    if not chosen:
+        raise InputError("has no column of samples. Choose them with --columns.")
+    return chosen
+
+
+def _marks(table: Table, columns: list[int]) -> np.ndarray | None:
+    """Labels or groups as they are spelt, so that 007 stays 007."""
+    if len(columns) > 1:
+        hot = table.numbers(columns).real
+        return as_text(np.concatenate([hot, hot[:1]]))[:-1]
+    return np.array([cells[columns[0]] for _, cells in table.rows()]) if columns else None
+
+
+def _counts_up(column: np.ndarray) -> bool:
+    if len(column) < 16 or not column[0].real < column[1].real < column[2].real < column[3].real:
+        return False
+    steps = np.diff(column.real)
+    return bool(np.all(np.abs(steps - steps.mean()) < 0.1 * steps.mean()))
+
+
+def _rate(times: np.ndarray, name: str, options: ReadOptions) -> float | None:
+    """The rate that a time column states. Without a unit it is in seconds, unless it only counts or --prf is given."""
+    unit = match[1] if (match := TIME_NAME.fullmatch(name)) else None
+    if len(times) < 2 or (unit is None and (options.given("prf") or (times % 1 == 0).all())):
+        return None
+    step = (times[-1] - times[0]) / (len(times) - 1)
+    # Rounded times wander about an even grid; a gap or a reset leaves it.
+    if not (step > 0 and np.abs(times - times[0] - step * np.arange(len(times))).max() < step):
+        raise InputError(
+            f"its {name} column is not evenly spaced. Split the file at its gaps or, if the times are only "
+            "rounded, choose the signal with --columns and pass --prf."
+        )
+    return float(f"{1 / (step * SECONDS_IN.get(unit or 's', 1)):.6g}")

@@ -1,0 +1,57 @@
+"""Picking the signal, labels and groups from a file of named arrays."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from echokind.errors import InputError
+from echokind.io.options import ReadOptions, flag
+from echokind.io.recording import Recording, as_complex, as_text
+
+Shapes = Mapping[str, tuple[int, ...] | None]  # by dotted name; None for what is not numeric
+
+
+def from_variables(
+    path: Path, shapes: Shapes, load: Callable[[str], np.ndarray], options: ReadOptions, how: str
+) -> Recording:
+    """Load only the arrays that are needed."""
+    names = _signal_names(shapes, options)
+    parts = [load(name) for name in names]
+    if any(part.dtype.kind not in "biufc" for part in parts):
+        raise InputError(f"{options.variable} is not one numeric array. Choose from {_listed(shapes)}.")
+    if len(parts) > 1:
+        if len(parts) > 2 or parts[0].shape != parts[1].shape or any(map(np.iscomplexobj, parts)):
+            raise InputError(f"--variable {options.variable} is not I and Q: give two real arrays of one shape.")
+        parts = [as_complex(np.stack(parts, axis=-1))]
+
+    def marks(field: str) -> np.ndarray | None:
+        name = getattr(options, field)
+        if name not in shapes and options.given(field):
+            raise InputError(f"has no variable {name!r} for {flag(field)}. It has {_listed(shapes)}.")
+        return as_text(load(name)) if name in shapes else None
+
+    how = f"{how}, variable {' and '.join(names)}"
+    return Recording(parts[0], path, how, labels=marks("labels"), groups=marks("groups"))
+
+
+def _signal_names(shapes: Shapes, options: ReadOptions) -> list[str]:
+    if options.variable is not None:
+        names = [name.strip().strip("/") for name in options.variable.split(",")]
+        if all(name in shapes for name in names):
+            return names
+        if options.given("variable"):
+            raise InputError(f"has no variable {options.variable!r}. Pass --variable with one of {_listed(shapes)}.")
+    # A lone number beside the signal, such as a rate, cannot be the signal.
+    arrays = [name for name, shape in shapes.items() if shape and min(shape) > 0 and max(shape) > 1]
+    arrays = [name for name in arrays if name not in (options.labels, options.groups)]
+    if len(arrays) > 1:
+        raise InputError(f"has several numeric arrays. Pass --variable with one of {_listed(shapes)}.")
+    if not arrays:
+        raise InputError(f"has no numeric array, only {_listed(shapes)}. Save the signal as a plain matrix.")
+    return arrays
+
+
+def _listed(shapes: Shapes) -> str:
+    names = [f"{name} ({' x '.join(map(str, shape))})" if shape else name for name, shape in shapes.items()]
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "") or "nothing"
