@@ -146,7 +146,8 @@ def is_present(signal: ArrayLike, kind: str, *, clutter_band: float = CLUTTER_BA
     - "profile", (cells,), linear magnitude or complex: a cell that stands out. Half the cells must hold only noise.
 
     Windows may be stacked on a first axis. `clutter_band` is the clutter's half-width, as a share of the PRF.
-    A target whose whole echo lies within it, or within a few bins of it, is taken for clutter.
+    A target whose whole echo lies within it, or within a few bins of it, is taken for clutter, and one that
+    is steady and fills over two thirds of the spectrum evenly is taken for the receiver's noise.
     """
     if kind == "iq":
         samples, rounding = _varying_part(signal)

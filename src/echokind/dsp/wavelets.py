@@ -30,21 +30,24 @@ class FilterBank(nn.Module):
         _, n_functions, n_taps = functions.shape
         self.block, self.overhang = block, (n_taps - 1) // block
         phases = np.pad(functions, ((0, 0), (0, 0), (0, -n_taps % block))).reshape(2, n_functions, -1, block)
-        analysis = torch.tensor(phases, dtype=torch.float32).transpose(2, 3)
-        self.register_buffer("analysis", analysis.flatten(0, 1).contiguous(), persistent=False)
-        self.register_buffer("synthesis", analysis.transpose(1, 2).flip(3).flatten(0, 1).contiguous(), persistent=False)
+        # A dense kernel that is half zeros, on input padded beforehand, runs twice as fast as a grouped one.
+        kernels = np.einsum("cd,cfsp->cfdps", np.eye(2), phases).reshape(2 * n_functions, 2 * block, -1)
+        analysis = torch.tensor(kernels, dtype=torch.float32)
+        self.register_buffer("analysis", analysis.contiguous(), persistent=False)
+        self.register_buffer("synthesis", analysis.transpose(0, 1).flip(2).contiguous(), persistent=False)
 
     def analyse(self, signal: Tensor) -> Tensor:
         """(batch, 2, length) to (batch, 2, n_functions, shifts). Shift `overhang` starts at the first sample."""
         length = signal.shape[-1]
         n_blocks = (length + self.block - 1) // self.block
-        blocks = nn.functional.pad(signal, (0, n_blocks * self.block - length)).unflatten(2, (n_blocks, self.block))
-        folded = blocks.transpose(2, 3).flatten(1, 2)
-        return nn.functional.conv1d(folded, self.analysis, padding=self.overhang, groups=2).unflatten(1, (2, -1))
+        margin = self.overhang * self.block
+        padded = nn.functional.pad(signal, (margin, margin + n_blocks * self.block - length))
+        folded = padded.unflatten(2, (n_blocks + 2 * self.overhang, self.block)).transpose(2, 3).flatten(1, 2)
+        return nn.functional.conv1d(folded, self.analysis).unflatten(1, (2, -1))
 
     def synthesise(self, coefficients: Tensor, length: int) -> Tensor:
         """The transpose of `analyse`: the sum of the functions, each times its coefficient."""
-        folded = nn.functional.conv1d(coefficients.flatten(1, 2), self.synthesis, groups=2)
+        folded = nn.functional.conv1d(coefficients.flatten(1, 2), self.synthesis)
         return folded.unflatten(1, (2, self.block)).transpose(2, 3).flatten(2)[..., :length]
 
 
