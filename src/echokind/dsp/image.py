@@ -18,10 +18,10 @@ DEPTH_DB = 100.0  # cells further under the peak are raised to this, lest an emp
 
 
 def colours(relative_db: Tensor) -> Tensor:
-    """RGB from 0 to 1 on a new last axis: dark blue at `LOWEST_DB`, by cyan and yellow, to dark red at `HIGHEST_DB`."""
+    """(..., bins) to RGB (..., 3, bins), 0 to 1: from dark blue at `LOWEST_DB`, by cyan and yellow, to dark red."""
     quarters = 4 * ((relative_db - LOWEST_DB) / (HIGHEST_DB - LOWEST_DB)).clamp(0, 1)
     peaks = torch.arange(3, 0, -1, device=relative_db.device)
-    return (1.5 - (quarters[..., None] - peaks).abs()).clamp(0, 1)
+    return (1.5 - (quarters[..., None, :] - peaks[:, None]).abs()).clamp(0, 1)
 
 
 def _row_weights(n_bins: int) -> Tensor:
@@ -47,7 +47,7 @@ class SpectrogramImage(nn.Module):
         self.stft = PowerSpectrogram(N_WINDOW, HOP, "blackmanharris") if n_bins is None else None
         self.pixels_per_step = PIXELS_PER_PULSE if n_bins is None else Fraction(pixels_per_frame)
         self.register_buffer("row_weights", _row_weights(n_bins or N_WINDOW), persistent=False)
-        self.register_buffer("background", colours(torch.zeros(())), persistent=False)
+        self.register_buffer("background", colours(torch.zeros(1))[:, 0], persistent=False)
 
     def n_columns(self, length: int) -> int:
         """How many patches wide the image of `length` steps is."""
@@ -63,7 +63,7 @@ class SpectrogramImage(nn.Module):
         return below_peak - below_peak.mean((1, 2), keepdim=True)
 
     def _to_pixels(self, frames: Tensor, length: int) -> Tensor:
-        """Interpolate (batch, frames, bins, 3) to (batch, width, bins, 3), with zeros past the signal's end."""
+        """Interpolate (batch, frames, values) to (batch, width, values), with zeros past the signal's end."""
         pixels = torch.arange(self.n_columns(length) * PATCH, device=frames.device)
         steps = (pixels + 0.5) / float(self.pixels_per_step) - 0.5
         at_frame = (steps if self.stft is None else (steps - N_WINDOW / 2) / HOP).clamp_min(0)
@@ -71,14 +71,15 @@ class SpectrogramImage(nn.Module):
         inside = steps + 0.5 < length
         share = (at_frame - before) * inside
         earlier, later = (frames.index_select(1, index.clamp_max(last)) for index in (before, before + 1))
-        return earlier * (inside.float() - share)[:, None, None] + later * share[:, None, None]
+        return earlier * (inside.float() - share)[:, None] + later * share[:, None]
 
     def patches(self, signal: Tensor) -> Tensor:
         """`to_patches(self(signal))`, without the image: all but one product is done before Doppler is enlarged."""
         with torch.autocast(signal.device.type, enabled=False):
-            frames = colours(self.relative_db(signal).transpose(1, 2)) - self.background
-            columns = self._to_pixels(frames, signal.shape[-1]).unflatten(1, (-1, PATCH))
-            strips = self.row_weights @ columns.transpose(2, 3).flatten(3)  # (batch, columns, HEIGHT, PATCH * 3)
+            frames = colours(self.relative_db(signal).mT) - self.background[:, None]
+            pixels = self._to_pixels(frames.flatten(2), signal.shape[-1])
+            columns = pixels.reshape(-1, PATCH * 3, self.row_weights.shape[1])
+            strips = self.row_weights @ columns.mT  # (batch * columns, HEIGHT, PATCH * 3)
             return strips.reshape(signal.shape[0], -1, 3 * PATCH * PATCH)
 
     def to_patches(self, images: Tensor) -> Tensor:
