@@ -30,9 +30,14 @@ class PowerSpectrogram(nn.Module):
             kernels = torch.tensor(np.concatenate([real, imaginary]), dtype=torch.float32)
             self.register_buffer("kernels", kernels, persistent=False)
 
+    def _transform(self, iq: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # ONNX Runtime is quicker at the convolution, and torch at the product
+            return nn.functional.conv1d(iq, self.kernels, stride=self.hop)
+        return self.kernels.flatten(1) @ iq.unfold(-1, self.n_window, self.hop).transpose(1, 2).flatten(2).mT
+
     def forward(self, iq: Tensor) -> Tensor:
         if self.n_window <= LONGEST_PRODUCT:
-            real, imaginary = nn.functional.conv1d(iq, self.kernels, stride=self.hop).square().chunk(2, dim=1)
+            real, imaginary = self._transform(iq).square().chunk(2, dim=1)
             return real + imaginary
         frames = iq.unfold(-1, self.n_window, self.hop) * self.taper
         spectra = torch.fft.fft(torch.view_as_complex(frames.permute(0, 2, 3, 1).contiguous()), n=self.n_bins)

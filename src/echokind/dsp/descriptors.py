@@ -1,0 +1,160 @@
+"""Fixed descriptions of a signal, of one size whatever its length. Each is a list of blocks (batch, values).
+
+They hold what physics says should matter, so a few recordings are enough to learn from them.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from echokind.dsp.spectra import median
+
+
+def mean_and_spread(values: Tensor) -> list[Tensor]:
+    mean = values.mean(-1, keepdim=True)
+    return [mean[..., 0], ((values - mean).square().mean(-1) + 1e-6).sqrt()]
+
+
+def unit(values: Tensor) -> Tensor:
+    return values / (values.square().sum(-1, keepdim=True) + 1e-4).sqrt()
+
+
+def fourier_basis(size: int) -> Tensor:
+    """(size, 2 * (size // 2)): the cosines and then the sines, less the constant."""
+    angles = torch.outer(torch.arange(size, dtype=torch.float64), torch.arange(1, size // 2 + 1)) * 2 * math.pi / size
+    return torch.cat([angles.cos(), angles.sin()], 1).float() / math.sqrt(size)
+
+
+def magnitudes(values: Tensor, basis: Tensor) -> Tensor:
+    cosine, sine = (values @ basis).square().chunk(2, -1)
+    return (cosine + sine + 1e-6).sqrt()
+
+
+class Outline(nn.Module):
+    """An aligned profile's logarithm, smoothed over about a cell against speckle."""
+
+    smoothing: Tensor
+
+    def __init__(self, n_cells: int) -> None:
+        super().__init__()
+        apart = (torch.arange(n_cells)[:, None] - torch.arange(n_cells)).abs()
+        weights = torch.exp(-torch.minimum(apart, n_cells - apart).square() / (2 * 0.7**2))
+        self.register_buffer("smoothing", weights / weights.sum(0) - 1 / n_cells, persistent=False)
+
+    def forward(self, profiles: Tensor) -> list[Tensor]:
+        return [(profiles + 0.05).log() @ self.smoothing]
+
+
+class Texture(nn.Module):
+    """What a profile keeps wherever its scatterers lie: how far apart they are, and how strong."""
+
+    basis: Tensor
+
+    def __init__(self, n_cells: int) -> None:
+        super().__init__()
+        self.register_buffer("basis", fourier_basis(n_cells), persistent=False)
+
+    def forward(self, profiles: Tensor) -> list[Tensor]:
+        shape = unit((profiles - 1).relu())
+        levels = torch.arange(-2, 3, 0.25, device=profiles.device)[:, None]
+        above = torch.sigmoid(6 * (profiles.log()[:, None] - levels)).mean(2)
+        return [
+            magnitudes(shape, self.basis).sqrt(),
+            (above + 1e-3).sqrt(),
+            shape.cumsum(1) / (shape.sum(1, keepdim=True) + 1e-3),
+        ]
+
+
+class Spread(nn.Module):
+    """Where in Doppler the power lies, and how that varies. Each frame counts alike, however near the target is."""
+
+    moments: Tensor
+
+    def __init__(self, n_bins: int) -> None:
+        super().__init__()
+        doppler = torch.linspace(-1, 1, n_bins)
+        self.register_buffer("moments", torch.stack([doppler, doppler.abs(), doppler.abs().sqrt()]), persistent=False)
+
+    def forward(self, power: Tensor) -> list[Tensor]:
+        shares = power / power.mean(1, keepdim=True)
+        roots = shares.sqrt()
+        tracks = torch.cat([self.moments @ shares, self.moments @ roots / roots.mean(1, keepdim=True)], 1)
+        return [*mean_and_spread((shares + 1e-3).log()), *mean_and_spread(roots), torch.cat(mean_and_spread(tracks), 1)]
+
+
+class Rhythm(nn.Module):
+    """What does not change with the target's bulk speed: the spectrum round its peak, and how it repeats in time."""
+
+    diagonals: Tensor
+    bands: Tensor
+
+    def __init__(self, n_bins: int, n_lags: int) -> None:
+        super().__init__()
+        self.n_lags, bins = n_lags, torch.arange(n_bins)
+        self.near = min(8, (n_bins - 1) // 2)
+        self.register_buffer("diagonals", (bins[:, None] + bins - n_bins // 2) % n_bins, persistent=False)
+        self.register_buffer("bands", (bins * 8 // n_bins == torch.arange(8)[:, None]) * 8 / n_bins, persistent=False)
+
+    def _across_doppler(self, first: Tensor, second: Tensor) -> Tensor:
+        """Their circular correlation over Doppler, summed over frames, with no offset in the middle."""
+        products = first @ second.mT
+        return products.gather(2, self.diagonals.expand_as(products)).sum(1)
+
+    def _across_time(self, tracks: Tensor) -> Tensor:
+        """The tracks' joint autocorrelation."""
+        later = nn.functional.pad(tracks, (0, self.n_lags)).unfold(2, self.n_lags + 1, 1)
+        sums = (tracks.flatten(1)[:, None] @ later.flatten(1, 2))[:, 0]
+        return sums[:, 1:] / (sums[:, :1] + 1e-3)
+
+    def forward(self, power: Tensor) -> list[Tensor]:
+        frame_power = power.mean(1, keepdim=True)
+        shares = power / frame_power
+        shape = (shares + 1e-3).log()
+        level = (power / frame_power.mean(2, keepdim=True) + 1e-4).log()
+        mean_level = level.mean(2, keepdim=True)
+        change = level - mean_level
+
+        # A soft peak, since the largest bin can change with the last digit.
+        peaks = shares.square().square()
+        peaks = peaks / peaks.sum((1, 2), keepdim=True)
+        middle = power.shape[1] // 2
+        near = slice(middle - self.near, middle + self.near + 1)
+        round_peak = self._across_doppler(peaks, shape)[:, near]
+        varying = self._across_doppler(peaks, shape.square())[:, near] - round_peak.square()
+        skirts = self._across_doppler(peaks.sum(2, keepdim=True), mean_level)
+        together = self._across_doppler(change, change)[:, : middle + 1]
+
+        loudness = torch.cat([change.mean(1, keepdim=True), frame_power.log()], 1)
+        loudness = loudness - loudness.mean(2, keepdim=True)
+        spread = (loudness.square().mean(2, keepdim=True) + 1e-4).sqrt()
+        scaled = loudness / spread
+        moments = [
+            spread.log(),
+            (scaled * scaled.abs()).mean(2, True),
+            (scaled.square().square().mean(2, True) + 1).log(),
+        ]
+        return [
+            round_peak,
+            (varying.relu() + 1e-2).sqrt(),
+            skirts,
+            together / (together[:, -1:] + 1e-2),
+            torch.cat(mean_and_spread(torch.stack([shape.mean(1), shares.sqrt().mean(1) * 4], 1)), 1),
+            torch.cat(moments, 1).flatten(1),
+            self._across_time(self.bands @ change),
+            self._across_time(loudness[:, :1]),
+        ]
+
+
+class Lines(nn.Module):
+    """The lines that stand above a long spectrum's floor, and their spacing. Noise changes neither."""
+
+    basis: Tensor
+
+    def __init__(self, n_bins: int) -> None:
+        super().__init__()
+        self.register_buffer("basis", fourier_basis(n_bins), persistent=False)
+
+    def forward(self, spectrum: Tensor) -> list[Tensor]:
+        lines = unit((spectrum / median(spectrum)).log().relu())
+        return [lines, unit(magnitudes(lines, self.basis).sqrt())]

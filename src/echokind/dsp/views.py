@@ -1,0 +1,81 @@
+"""The forms in which the default model's members see a signal. None depends on its gain."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from echokind.dsp.spectra import PowerSpectrogram
+
+MOST_CELLS, MOST_BINS = 512, 128
+SILENCE = 1e-13  # power left by rounding, in IQ whose peak was 1
+
+
+class AlignedProfile(nn.Module):
+    """Magnitudes (batch, 1, cells) to (batch, cells), over their mean and with the target in the middle.
+
+    The target's centre is a circular mean, weighed by each cell's distance from the mean level: the noise floor does
+    not pull it, and a target may wrap round the edge. Profiles of over 512 cells are then averaged down.
+    """
+
+    waves: Tensor
+
+    def __init__(self, n_cells: int) -> None:
+        super().__init__()
+        self.n_cells, self.merged = n_cells, math.ceil(n_cells / MOST_CELLS)
+        self.size = n_cells // self.merged
+        angles = torch.arange(n_cells) * 2 * math.pi / n_cells
+        self.register_buffer("waves", torch.stack([angles.cos(), angles.sin()]), persistent=False)
+
+    def _starting_at(self, profiles: Tensor, first: Tensor) -> Tensor:
+        cells = first + torch.arange(self.n_cells, device=profiles.device)
+        return torch.cat([profiles, profiles], 1).gather(1, cells)
+
+    def forward(self, signal: Tensor) -> Tensor:
+        peak, strongest = signal[:, 0].max(1, keepdim=True)
+        # Starting from the peak makes the sums below, and so their rounding, the same under any cyclic shift.
+        profiles = self._starting_at(signal[:, 0], strongest) / peak.clamp_min(torch.finfo(torch.float32).tiny) + 1e-6
+        roots = profiles.sqrt()
+        weights = (roots - roots.mean(1, keepdim=True)).square()
+        opposite = (weights @ self.waves.T @ self.waves).argmin(1, keepdim=True)
+        profiles = self._starting_at(profiles, opposite)
+        if self.merged > 1:
+            profiles = nn.functional.avg_pool1d(profiles.square()[:, None], self.merged)[:, 0].sqrt()
+        return profiles / profiles.mean(1, keepdim=True)
+
+
+class ShortSpectra(nn.Module):
+    """High-passed IQ to power (batch, bins, frames), with windows that overlap by three quarters."""
+
+    def __init__(self, n_window: int) -> None:
+        super().__init__()
+        self.size, self.spectrogram = n_window, PowerSpectrogram(n_window, n_window // 4)
+
+    def forward(self, iq: Tensor) -> Tensor:
+        return self.spectrogram(iq) + SILENCE
+
+
+class LongSpectrum(nn.Module):
+    """High-passed IQ to its mean power spectrum (batch, bins), whose long windows lift weak lines out of the noise."""
+
+    def __init__(self, n_window: int) -> None:
+        super().__init__()
+        self.size, self.spectrogram = n_window, PowerSpectrogram(n_window, n_window // 4)
+
+    def forward(self, iq: Tensor) -> Tensor:
+        return self.spectrogram(iq).mean(2) + SILENCE
+
+
+class GivenSpectra(nn.Module):
+    """Spectrograms in dB to power (batch, bins, frames) with a peak of 1. Over 128 bins are averaged down."""
+
+    def __init__(self, n_bins: int) -> None:
+        super().__init__()
+        self.merged = math.ceil(n_bins / MOST_BINS)
+        self.size = n_bins // self.merged
+
+    def forward(self, decibels: Tensor) -> Tensor:
+        power = ((decibels - decibels.amax((1, 2), keepdim=True)) * (math.log(10) / 10)).exp() + SILENCE
+        if self.merged > 1:
+            power = power[:, : self.size * self.merged].unflatten(1, (self.size, self.merged)).mean(2)
+        return power

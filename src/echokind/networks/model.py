@@ -1,0 +1,111 @@
+"""A whole model: a front end, members and a calibration, as one module from raw signal to decision."""
+
+import torch
+from torch import Tensor, nn
+
+from echokind.dsp.descriptors import unit
+from echokind.networks.prototypes import Prototypes
+
+
+class Member(nn.Module):
+    """A fixed description of one view of the signal, classified on prototypes."""
+
+    def __init__(self, view: str, body: nn.Module, reach: int = 0) -> None:
+        super().__init__()
+        self.view, self.body, self.head = view, body, Prototypes(reach)
+
+    def describe(self, view: Tensor) -> list[Tensor]:
+        return self.body(view)
+
+    def forward(self, view: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores (batch, outputs), and the log distance (batch,) to the nearest known prototype."""
+        return self.head(torch.cat(self.describe(view), 1))
+
+
+class LearnedMember(Member):
+    """The same on the features of a network, which is trained by gradient."""
+
+    def describe(self, view: Tensor) -> list[Tensor]:
+        return [unit(self.body(view)[1])]
+
+
+class PublishedMember(LearnedMember):
+    """A network that answers with its own logits, as its paper has it."""
+
+    def forward(self, view: Tensor) -> tuple[Tensor, Tensor]:
+        logits, features = self.body(view)
+        return logits, self.head(unit(features))[1]
+
+
+class Calibration(nn.Module):
+    """Blends the members' answers. One output past the known classes, where there is one, means "none of these"."""
+
+    score_weights: Tensor
+    distance_weights: Tensor
+    none_weight: Tensor
+    threshold: Tensor
+
+    def __init__(self, n_members: int, n_classes: int) -> None:
+        super().__init__()
+        self.n_classes = n_classes
+        self.register_buffer("score_weights", torch.ones(n_members))
+        self.register_buffer("distance_weights", torch.ones(n_members))
+        self.register_buffer("none_weight", torch.tensor(0.0))
+        self.register_buffer("threshold", torch.tensor(0.0))
+
+    def forward(self, scores: Tensor, distances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        logits = (scores * self.score_weights[:, None]).sum(1)
+        novelty = (distances * self.distance_weights).sum(1)
+        if logits.shape[1] > self.n_classes:
+            novelty = novelty + self.none_weight * logits.softmax(1)[:, -1]
+        return logits[:, : self.n_classes].softmax(1), novelty, novelty > self.threshold
+
+
+class Model(nn.Module):
+    """Windows (batch, channels, length) of raw signal to probabilities, novelty and the unknown decision."""
+
+    def __init__(
+        self, front: nn.Module, views: dict[str, nn.Module], members: dict[str, Member], n_classes: int, min_length: int
+    ) -> None:
+        super().__init__()
+        self.front, self.views, self.members = front, nn.ModuleDict(views), nn.ModuleDict(members)
+        self.calibration, self.min_length = Calibration(len(members), n_classes), min_length
+
+    def named_members(self) -> list[tuple[str, Member]]:
+        return [(name, member) for name, member in self.members.items() if isinstance(member, Member)]
+
+    @property
+    def learned(self) -> LearnedMember:
+        return next(member for _, member in self.named_members() if isinstance(member, LearnedMember))
+
+    def view(self, name: str, signal: Tensor) -> Tensor:
+        return self.views[name](self.front(signal))
+
+    def _seen(self, signal: Tensor) -> list[tuple[Member, Tensor]]:
+        conditioned = self.front(signal)
+        views = {name: view(conditioned) for name, view in self.views.items()}
+        return [(member, views[member.view]) for _, member in self.named_members()]
+
+    def opinions(self, signal: Tensor) -> tuple[Tensor, Tensor]:
+        """Each member's scores (batch, members, outputs) and log distance (batch, members)."""
+        scores, distances = zip(*(member(view) for member, view in self._seen(signal)), strict=True)
+        return torch.stack(scores, 1), torch.stack(distances, 1)
+
+    def features(self, signal: Tensor) -> Tensor:
+        """All that the members see, (batch, values), each scaled by its say in the answer. For pictures."""
+        parts = [
+            member.head.variants(torch.cat(member.describe(view), 1))[:, member.head.reach] * weight
+            for (member, view), weight in zip(self._seen(signal), self.calibration.score_weights, strict=True)
+        ]
+        return torch.cat(parts, 1)
+
+    def forward(self, signal: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.calibration(*self.opinions(signal))
+
+    def load_weights(self, weights: dict[str, Tensor]) -> None:
+        """Like `load_state_dict`, but the banks take the sizes that they were saved with."""
+        for path, module in self.named_modules():
+            if isinstance(module, Prototypes):
+                for name, _ in list(module.named_buffers()):
+                    setattr(module, name, torch.empty_like(weights[f"{path}.{name}"]))
+        self.load_state_dict(weights)

@@ -1,0 +1,93 @@
+"""Fitting a model's members on some of the windows: the network by gradient, and every head in closed form."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from echokind.networks.model import LearnedMember, Member, Model
+from echokind.networks.presets import Architecture
+from echokind.training.augment import Augmentation
+from echokind.training.closed_form import Pool, fit_head
+from echokind.training.examples import Examples
+
+MOST_RECORDED = 6000  # windows that a head is solved on; only the network sees more
+N_VARIED, N_NOISY = 1500, 2500  # augmented windows, at most
+MOST_COPIES = 16  # of each kind, for each window
+JITTER = 1.1  # speeds always vary a little between recordings
+LINE_JITTER = 1.005  # but a line must stay within its bin, or noise hides it
+
+
+def bank_sizes(member: Member, design: Architecture) -> tuple[int, int]:
+    """The most prototypes for windows as recorded, and for the others. They set the cost of an answer."""
+    if member.head.reach:  # a profile changes with every degree of aspect, so each is worth keeping
+        return 3000 * 128 // min(max(design.longest, 128), 256), 300
+    return (256, 128) if isinstance(member, LearnedMember) else (700, 300)
+
+
+@dataclass
+class Heads:
+    """Solves the members' heads. Fixed features are computed once, and serve every fold."""
+
+    examples: Examples
+    design: Architecture
+    augmentation: Augmentation  # as the user asked for it, without jitter or noise
+    earlier: Model | None
+    pools: dict[str, Pool] = field(default_factory=dict)
+
+    def prepare(self, model: Model) -> None:
+        fixed = {name: member for name, member in model.named_members() if not isinstance(member, LearnedMember)}
+        for view in model.views:
+            if members := {name: member for name, member in fixed.items() if member.view == view}:
+                self.pools |= self._describe(model, members, np.arange(len(self.examples.known)), 1.0)
+
+    def fit(self, model: Model, rows: np.ndarray) -> None:
+        for name, member in model.named_members():
+            if name in self.pools:
+                pool = self.pools[name]
+                pool = pool.where(np.isin(pool.rows, self.examples.with_outliers(rows)))
+            else:
+                pool = self._describe(model, {name: member}, rows, 0.25)[name]
+            earlier = self.earlier and dict(self.earlier.named_members())[name].head
+            fit_head(member.head, pool, self.design.n_outputs, bank_sizes(member, self.design), earlier)
+        model.to(self.examples.device)
+
+    def _describe(self, model: Model, members: dict[str, Member], rows: np.ndarray, share: float) -> dict[str, Pool]:
+        examples, view = self.examples, next(iter(members.values())).view
+        recorded = examples.balanced(rows, int(share * MOST_RECORDED))
+        outliers = examples.with_outliers(rows[:0])
+        parts = [
+            (np.concatenate([recorded, examples.balanced(outliers, int(share * 1200))]), Augmentation(self.design.kind))
+        ]
+        if self.design.model == "compact":
+            speed_range = max(self.augmentation.speed_range, LINE_JITTER if view == "spectrum" else JITTER)
+            varied = replace(self.augmentation, speed_range=speed_range)
+            for count, augmentation in (
+                (N_VARIED * (self.design.kind != "profile"), varied),
+                (N_NOISY, replace(varied, noisy_share=1)),
+            ):
+                if count := min(int(share * count), MOST_COPIES * len(recorded)):
+                    parts.append((np.resize(recorded, count), augmentation))
+
+        sizes: dict[str, list[int]] = {}
+
+        def features(stack: Tensor) -> list[Tensor]:
+            seen = model.view(view, stack)
+            blocks = {name: member.describe(seen) for name, member in members.items()}
+            sizes.update({name: [block.shape[1] for block in each] for name, each in blocks.items()})
+            return [torch.cat(each, 1) for each in blocks.values()]
+
+        results = [examples.apply(lambda stack, alter=alter: features(alter(stack)), part) for part, alter in parts]  # type: ignore[misc]
+        every_row = np.concatenate([part for part, _ in parts])
+        targets = torch.from_numpy(examples.targets[every_row])
+        quiet = torch.cat([torch.full((len(part),), not alter.noisy_share) for part, alter in parts])
+        return {
+            name: Pool(
+                list(torch.cat(values).split(sizes[name], 1)),
+                targets,
+                every_row,
+                quiet & (targets < examples.n_classes),
+            )
+            for name, values in zip(members, zip(*results, strict=True), strict=True)
+        }
