@@ -119,11 +119,12 @@ def gather(path: Path, options: DataOptions, prf: float | None, faults: Faults, 
 def _labelled(entry: Entry, file: Shaped, options: DataOptions, is_lone: bool, need_labels: bool) -> list[Piece]:
     """A file's rows, annotations or unbroken stretches, each with its label and group."""
     recording, pieces = file.recording, []
-    # A label from the path names the whole file, unless the user pointed to labels inside it.
+    # A label from the path names the whole file, unless the user pointed to labels inside it or they vary.
     use_inner = entry.label is None or options.given("labels") or options.given("label_columns")
+    use_inner = use_inner or (recording.labels is not None and len(set(recording.labels)) > 1)
     for row in range(len(file.signals)):
         label = entry.label
-        if recording.labels is not None and (use_inner or len(set(recording.labels[:1000])) > 1):
+        if recording.labels is not None and use_inner:
             label = str(recording.labels[row % len(recording.labels)])
         group = entry.group or (file.source(row) if is_lone else str(entry.path))
         if recording.groups is not None and (entry.group is None or options.given("groups")):
@@ -228,7 +229,7 @@ def _resolved(options: DataOptions, files: list[Shaped], signals: Any) -> DataOp
     kind = files[0].kind
     contrast, speckle = profile_texture(signals) if kind == "profile" else (None, None)
     return replace(
-        options,
+        replace(options, **files[0].recording.setup),
         kind=kind,
         formats=",".join(sorted({file.recording.file_format for file in files})),
         n_cells=None if kind == "iq" else len(signals[0]),

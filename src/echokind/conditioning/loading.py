@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -65,11 +65,12 @@ def load_files(paths: Iterable[str | Path], options: DataOptions, *, prf: float 
     )
 
 
+@dataclass
 class Faults:
     """The files that cannot be used, gathered so that one run names them all."""
 
-    def __init__(self) -> None:
-        self.paths_by_cause: dict[str, list[Path]] = defaultdict(list)
+    stops: bool = True  # False for a caller that shows the good files first
+    paths_by_cause: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
 
     def attempt(self, path: Path, step: Callable[..., T], *arguments: Any) -> T | None:
         try:
@@ -94,6 +95,8 @@ class Faults:
     def settle(self, skip_bad: bool, n_good: int) -> list[str]:
         """Stop if there are bad files, or with `skip_bad` return warnings that name them."""
         n_bad, lines = sum(map(len, self.paths_by_cause.values())), self.lines()
+        if n_good and not self.stops:
+            return []
         if n_good and (skip_bad or not n_bad):
             return [f"left out {line}" for line in lines]
         if n_bad == 1 and not n_good:

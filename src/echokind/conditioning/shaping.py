@@ -40,8 +40,8 @@ def shaped(recording: Recording, options: DataOptions) -> Shaped:
     kind = options.kind or recording.kind or ("iq" if recording.prf else None)
     if kind is None:
         raise InputError(
-            f"holds {' x '.join(map(str, recording.samples.shape))} values ({recording.how}) and does not say what they "
-            "are. Pass --prf for slow-time IQ, --kind profile or --kind spectrogram."
+            f"holds an array of shape {recording.samples.shape} ({recording.how}) and does not say what it is. "
+            "Pass --prf for slow-time IQ, --kind profile or --kind spectrogram."
         )
     if recording.kind not in (None, kind) and not recording.beat:
         raise InputError(f"holds {recording.kind} data ({recording.how}), but {kind} signals are needed.")

@@ -164,12 +164,18 @@ def _in_manifest(path: Path) -> list[Entry]:
         for start, line in enumerate(head):
             for delimiter in ",;\t|":
                 names = [cell.strip('"# \t\xa0').casefold() for cell in line.split(delimiter)]
-                if len(names) > 1 and set(names) & set(PATH_NAMES):
+                if _is_manifest_header(names):
                     text = read_text(path, limits.MAX_METADATA_BYTES).split("\n", start + 1)[start + 1 :]
                     return _manifest_rows(path, "".join(text), delimiter, names, start + 1)
     except (InputError, csv.Error, OSError) as error:
         raise InputError(f"{path}: {error}") from None
     return []
+
+
+def _is_manifest_header(names: list[str]) -> bool:
+    """A table of samples may name files too, in a title or beside its many columns of numbers."""
+    has_label = "label" in names or "class" in names
+    return 1 < len(names) <= 24 and ("path" in names or (has_label and not set(names).isdisjoint(PATH_NAMES)))
 
 
 def _manifest_rows(path: Path, text: str, delimiter: str, names: list[str], first_line: int) -> list[Entry]:

@@ -68,7 +68,7 @@ def _read_archive(path: Path, options: ReadOptions) -> Recording:
             with archive.open(f"{name}.npy") as file:
                 return npy.read_array(file, allow_pickle=False)
 
-        shapes = {name: shape if dtype.kind in "biufc" else None for name, (shape, _, dtype) in headers.items()}
+        shapes = {name: shape if dtype.kind in "biufcO" else None for name, (shape, _, dtype) in headers.items()}
         if not any(shapes.values()):
             for _, _, dtype in headers.values():
                 _refuse_objects(dtype)

@@ -46,11 +46,6 @@ def decode(data: bytes | np.ndarray, sample_type: str) -> np.ndarray:
     return values.view(np.complex64) if count == 2 else values
 
 
-def samples_in_file(path: Path, sample_type: str, length: int, offset: int = 0, channels: int = 1) -> Samples:
-    rows = rows_in_file(path, np.dtype(np.uint8), (length, channels * sample_bytes(sample_type)), offset)
-    return rowwise(rows, lambda data: decode(data, sample_type).reshape((-1, channels) if channels > 1 else -1))
-
-
 def read(path: Path, options: ReadOptions) -> Recording:
     by_ending = TYPE_OF_ENDING.get(path.suffix.lower())
     sample_type = options.sample_type if options.given("sample_type") else by_ending or options.sample_type
@@ -62,14 +57,20 @@ def read(path: Path, options: ReadOptions) -> Recording:
             f"its {size:,} bytes are no whole number of {width}-byte {sample_type} samples. "
             "Check --sample-type, and that the file was copied whole."
         )
-    samples = samples_in_file(path, sample_type, size // width)
-    if layout(sample_type)[0].kind == "f":
-        # Integers read as floats get their exponents from arbitrary bits.
-        with np.errstate(all="ignore"):
-            sizes = np.abs(excerpt(samples, 2**11).view(np.float32))
-        if np.mean((np.isfinite(sizes) & (sizes > LARGEST_PLAUSIBLE)) | ((sizes > 0) & (sizes < 1e-30))) > 0.02:
-            raise InputError(
-                f"read as {sample_type} it has values beyond 1e15 or below 1e-30, so that is not its type. "
-                "Try --sample-type cs16, cs8 or cu8."
-            )
+    rows = rows_in_file(path, np.dtype(np.uint8), (size // width, width))
+    samples = rowwise(rows, lambda data: decode(data, sample_type))
+    check_plausible(samples, sample_type, "Try --sample-type cs16, cs8 or cu8.")
     return Recording(samples, path, f"raw {sample_type}", kind="iq")
+
+
+def check_plausible(samples: Samples, sample_type: str, remedy: str) -> None:
+    """Refuse integers read as floats, whose exponents come from arbitrary bits."""
+    if layout(sample_type)[0].kind != "f":
+        return
+    with np.errstate(all="ignore"):
+        sizes = np.abs(excerpt(samples, 2**11).view(np.float32))
+        is_absurd = (np.isfinite(sizes) & (sizes > LARGEST_PLAUSIBLE)) | ((sizes > 0) & (sizes < 1e-30))
+    if is_absurd.mean() > 0.02:
+        raise InputError(
+            f"read as {sample_type} it has values beyond 1e15 or below 1e-30, so that is not its type. {remedy}"
+        )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from echokind.errors import InputError
 from echokind.io import limits
+
+LIGHT_SPEED = 299_792_458.0
 
 
 class LazySamples:
@@ -81,7 +83,10 @@ def excerpt(samples: Samples, n_values: int = 2**16) -> np.ndarray:
 
 def as_complex(pairs: np.ndarray) -> np.ndarray:
     """Join a last axis of I and Q."""
-    joined = np.empty(pairs.shape[:-1], np.result_type(pairs.dtype, np.complex64))
+    dtype = np.result_type(pairs.dtype, np.complex64)
+    if pairs.dtype in (np.float32, np.float64) and pairs.flags.c_contiguous:
+        return pairs.view(dtype)[..., 0]
+    joined = np.empty(pairs.shape[:-1], dtype)
     joined.real, joined.imag = pairs[..., 0], pairs[..., 1]
     return joined
 
@@ -132,4 +137,5 @@ class Recording:
     kind: str | None = None  # where the format itself tells
     beat: bool = False
     warnings: tuple[str, ...] = ()
+    setup: dict[str, Any] = field(default_factory=dict)  # options that a side file supplied, for a model to remember
     file_format: str = ""

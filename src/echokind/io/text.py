@@ -15,7 +15,7 @@ from echokind.io.tables import Table, parse, read_text
 LABEL_NAMES, GROUP_NAMES = ("label", "labels", "class"), ("group", "groups")
 I_NAMES = ("i", "re", "real", "inphase", "in-phase", "in_phase")
 Q_NAMES = ("q", "im", "imag", "imaginary", "quadrature")
-INDEX_NAMES = ("", "index", "idx", "n", "sample", "pulse", "row", "id", "unnamed: 0")
+INDEX_NAMES = ("", "index", "idx", "n", "sample", "pulse", "row", "id", "unnamed: 0", "cell", "bin", "range", "range_m")
 TIME_NAME = re.compile(r"(?:t|time|timestamp|(?=seconds))[ _]*[(\[/]?(s|secs?|seconds|ms|us|µs|μs|ns)?[)\]]?")
 SECONDS_IN = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 HEADER_NAMES = frozenset((*LABEL_NAMES, *GROUP_NAMES, *I_NAMES, "time", "index"))

@@ -26,7 +26,7 @@ def from_variables(
         parts = [as_complex(np.stack(parts, axis=-1))]
 
     def marks(field: str) -> np.ndarray | None:
-        name = getattr(options, field)
+        name = (getattr(options, field) or "").strip("/").replace("/", ".")
         if name not in shapes and options.given(field):
             raise InputError(f"has no variable {name!r} for {flag(field)}. It has {_listed(shapes)}.")
         return as_text(load(name)) if name in shapes else None
@@ -37,7 +37,7 @@ def from_variables(
 
 def _signal_names(shapes: Shapes, options: ReadOptions) -> list[str]:
     if options.variable is not None:
-        names = [name.strip().strip("/") for name in options.variable.split(",")]
+        names = [name.strip().strip("/").replace("/", ".") for name in options.variable.split(",")]
         if all(name in shapes for name in names):
             return names
         if options.given("variable"):
