@@ -14,6 +14,7 @@ from echokind.networks.presets import MODELS, SIZED_MODELS, Architecture
 from echokind.training.losses import rejection_loss
 
 WIDEST_SPEED_RANGE = 4
+SHORT_RUN_STEPS = 2000  # of 32 samples
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,16 @@ def choose_recipe(settings: Settings, design: Architecture, n_windows: int) -> R
         return int(settings.epochs * per_epoch if settings.epochs else min(max(epochs * per_epoch, fewest), most))
 
     if design.model == "vit-s-m":
-        return Recipe(steps(32, 80), 32, partial(torch.optim.Adam, lr=2e-3, weight_decay=1e-4), halving)
+        adam = partial(torch.optim.Adam, weight_decay=1e-4)
+        if steps(32, 80) >= SHORT_RUN_STEPS:
+            return Recipe(steps(32, 80), 32, partial(adam, lr=2e-3), halving)
+        # The paper takes 27,000 steps. A short run needs more of them from its samples, and gentler ones.
+        return Recipe(steps(8, 80), 8, partial(adam, lr=5e-4 * math.sqrt(384 / design.sizes.get("width", 384))))
     if design.model == "cnn-bert":
         rate = 2e-4 * math.sqrt(768 / design.sizes.get("width", 768))
         loss = partial(rejection_loss, weight=settings.rejection_weight)
-        return Recipe(steps(32, 10, 120), 32, partial(torch.optim.AdamW, lr=rate), loss=loss)
+        batch_size = 32 if steps(32, 10) >= SHORT_RUN_STEPS else 16
+        return Recipe(steps(batch_size, 10, 240), batch_size, partial(torch.optim.AdamW, lr=rate), loss=loss)
     if design.model != "compact":
         return Recipe(steps(32, 30, 600), 32, partial(torch.optim.AdamW, lr=1e-3))
 
