@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from echokind.estimators import DopplerClassifier, ProfileClassifier, SpectrogramClassifier
     from echokind.io import read
     from echokind.runtime.loaded import load
+    from echokind.runtime.scanning import Scanner
 
-__all__ = ["DopplerClassifier", "InputError", "ProfileClassifier", "SpectrogramClassifier", "load", "read"]
+__all__ = ["DopplerClassifier", "InputError", "ProfileClassifier", "Scanner", "SpectrogramClassifier", "load", "read"]
 
 # Imported on first use, so that running a saved model never pays for torch.
 _HOMES = {
     "DopplerClassifier": "estimators",
     "ProfileClassifier": "estimators",
+    "Scanner": "runtime.scanning",
     "SpectrogramClassifier": "estimators",
     "load": "runtime.loaded",
     "read": "io",

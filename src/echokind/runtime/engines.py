@@ -18,8 +18,9 @@ ENGINES = ("auto", "onnxruntime", "openvino")
 OPENVINO_PAYS_BYTES = 2**22  # a smaller int8 graph has answered before OpenVINO has started
 
 
-def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
     options.log_severity_level = 4  # errors arrive as exceptions
     options.add_session_config_entry("session.load_model_format", "ONNX")
     # Threads that spin between runs take the cores from NumPy, and from any other model.
@@ -42,10 +43,11 @@ def choose_engine(name: str, is_int8: bool, n_bytes: int) -> str:
 class OpenVinoSession:
     """Runs a graph as an ONNX Runtime session does."""
 
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, threads: int | None = None) -> None:
         core = _import_openvino().Core()
         # By default it computes in bfloat16, which moves the weak cells of a spectrogram by 10 dB.
         settings = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+        settings |= {"INFERENCE_NUM_THREADS": str(threads or 0)}
         self._compiled = core.compile_model(core.read_model(graph), "CPU", settings)
 
     def run(self, outputs: list[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:

@@ -27,19 +27,23 @@ class LoadedModel(Answering):
         return probabilities, novelty
 
 
-def load(path: str | Path, *, engine: str = "auto") -> LoadedModel:
+def load(path: str | Path, *, engine: str = "auto", threads: int | None = None) -> LoadedModel:
     """Open a model file (.ek), or the .onnx file that `echokind export` made of one, without torch or scikit-learn.
 
     `engine` is "onnxruntime" or "openvino". "auto" takes OpenVINO, if it is installed, for large int8 models only.
+    `threads` limits the cores that the model uses, which by default is all.
     """
+    if threads is not None and threads < 1:
+        raise InputError(f"threads is {threads}. Give 1 or more.")
     spec, graph = (None, portable.read_sealed(path)) if is_exported(path) else read_model(path, GRAPH)
     with running_graph_of(path):
         portable.require_self_contained(path, graph)
-        session, precision = open_session(graph), "fp32"
+        session, precision = open_session(graph, threads), "fp32"
         if spec is None:
             spec, precision = portable.described(path, session.get_modelmeta().custom_metadata_map)
         engine = choose_engine(engine, precision == "int8", len(graph))
-        return LoadedModel(spec, OpenVinoSession(graph) if engine == "openvino" else session, engine, precision)
+        session = OpenVinoSession(graph, threads) if engine == "openvino" else session
+        return LoadedModel(spec, session, engine, precision)
 
 
 def is_exported(path: str | Path) -> bool:

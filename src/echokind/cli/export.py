@@ -1,0 +1,55 @@
+"""`echokind export`: one ONNX file, raw signal in and decision out."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from echokind.cli.options import with_data_options
+from echokind.cli.terminal import say, warn
+from echokind.conditioning.options import DataOptions
+
+
+@with_data_options
+def export(
+    model: Annotated[Path, Argument(help="A model (.ek).")],
+    options: DataOptions,
+    data: Annotated[
+        Path | None, Argument(help="Signals like the training data, for the checks. Labels are not needed.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", show_default="the model's name and .onnx")] = None,
+    int8: Annotated[
+        bool, Option("--int8", help="Quantise on DATA, which speeds up the published networks. Needs 99% agreement.")
+    ] = False,
+) -> None:
+    """Write a model as one ONNX file that needs no Python, check it against torch, and write test vectors.
+
+    Example: echokind export model.ek -o model.onnx
+
+    Example: echokind export model.ek DATA --int8 -o model-int8.onnx
+    """
+    from echokind.conditioning.dataset import gather
+    from echokind.conditioning.loading import Faults
+    from echokind.runtime.archive import GRAPH, read_model
+    from echokind.runtime.recordings import options_for
+
+    spec, signals = read_model(model, GRAPH)[0], None
+    if data is not None:
+        dataset = gather(data, options_for(spec, options), spec.prf, Faults(), need_labels=False)
+        signals = dataset.signals
+        for warning in dataset.warnings:
+            warn(warning)
+
+    from echokind.training.shipping import export_onnx
+
+    exported = export_onnx(model, output or model.with_suffix(".onnx"), signals, int8=int8)
+    checked_on = "simulated signals" + f" and {data}" * (data is not None)
+    say(f"The fp32 graph is within {exported.difference:.1e} of torch, on {checked_on}.")
+    if agreement := exported.agreement:
+        say(
+            f"int8 agreement: {agreement.decisions:.1%} of labels, and {agreement.classes:.1%} of likeliest classes, on "
+            f"{agreement.n_checked} windows. {agreement.n_calibrating} others calibrated {agreement.n_products} layers."
+        )
+        if agreement.n_checked < 300:
+            warn(f"{agreement.n_checked} windows can hide a disagreement of over 1%. Give some hundreds to be sure.")
+    say(f"Wrote {exported.path} ({exported.path.stat().st_size / 1e6:.1f} MB), and test vectors in {exported.vectors}.")
