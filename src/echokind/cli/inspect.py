@@ -42,7 +42,7 @@ def inspect(
     if output.suffix.lower() not in PICTURE_ENDINGS or output.resolve() == data.resolve():
         raise InputError(f"{output}: the picture needs a name of its own that ends in .png, .pdf or .svg.")
     faults = Faults(stops=False)
-    dataset = gather(data, options, None, faults, need_labels=False)
+    dataset = gather(data, options, None, faults, is_survey=True)
     found = _findings(dataset) | {"faults": faults.lines(), "picture": str(output)}
     _save_picture(dataset, output)
     if as_json:
@@ -95,7 +95,7 @@ def _show(found: dict[str, Any], each_file: bool) -> None:
     for file in found["files"]:
         how = file["how"] if each_file or len(found["files"]) == 1 else file["how"].partition(", range gate")[0]
         alike[how, f"{file['prf']:g}" if file["prf"] else "-", file["file"] * each_file].append(file["file"])
-    rows = [
+    rows: list[tuple] = [
         (paths[0] + f" and {len(paths) - 1} more" * (len(paths) > 1), how, prf)
         for (how, prf, _), paths in alike.items()
     ]

@@ -26,7 +26,7 @@ class Signals:
     """The unlabelled, uncut signals of some files: one for a recording, one for each row of a table."""
 
     kind: str
-    signals: Sequence[Any]  # arrays; a long recording is a LazySamples
+    signals: Sequence[Any] | np.ndarray  # arrays; a long recording is a LazySamples
     sources: list[str]  # the file, and the row if it is a table
     paths: list[Path]  # the file alone
     boundaries: list[tuple[int, ...]]  # samples at which a signal resumes after a gap; no window may cross one
@@ -187,7 +187,7 @@ def _read_pair(entry: Entry, options: DataOptions) -> Recording:
         )
     parts = [q.samples, i.samples] if options.iq_order == "qi" else [i.samples, q.samples]
     how = f"{i.how}, I and Q from {' and '.join(options.part_names)} files"
-    return replace(i, samples=as_complex(np.stack(parts, axis=-1)), how=how)  # type: ignore[arg-type]
+    return replace(i, samples=as_complex(np.stack(parts, axis=-1)), how=how)
 
 
 def _at_rate(file: Shaped, prf: float | None) -> Shaped:

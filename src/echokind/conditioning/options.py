@@ -74,6 +74,5 @@ class DataOptions(FindOptions):
         """Without the remembered options that belong to another format."""
         if self.formats is None or file_format is None or file_format in self.formats.split(","):
             return self
-        return replace(
-            self, **{name: self.__dataclass_fields__[name].default for name in self.recalled & {*OF_ONE_FORMAT}}
-        )
+        unsaid = DataOptions()
+        return replace(self, **{name: getattr(unsaid, name) for name in self.recalled & {*OF_ONE_FORMAT}})

@@ -19,15 +19,16 @@ def arranged(recording: Recording, options: ReadOptions) -> Recording:
         raise InputError("holds no samples. Copy or record it again.")
     recording = _without_label_columns(recording, options)
     samples, steps = recording.samples, [recording.how]
+    is_table = recording.labels is not None and len(recording.labels) > 1
+    if options.fmcw and not recording.beat:
+        recording = _chirps(recording, options)
+        samples = recording.samples
+    elif (options.kind or recording.kind) in (None, "iq") and not recording.beat and not is_table:
+        samples = _one_signal(samples, recording.kind == "iq", options, steps)
     if samples.dtype.kind in "biu" or not samples.dtype.isnative:
         samples = rowwise(samples, lambda rows: rows.astype(np.result_type(rows.dtype, np.float32)))
     if recording.kind != "spectrogram":
         samples = _true_counts(samples, options)
-    if options.fmcw or recording.beat:
-        recording = recording if recording.beat else _chirps(replace(recording, samples=samples), options)
-        samples = recording.samples
-    elif (options.kind or recording.kind) in (None, "iq") and (recording.labels is None or len(recording.labels) == 1):
-        samples = _one_signal(samples, recording.kind == "iq", options, steps)
     if options.iq_order == "qi" and samples.dtype.kind == "c":
         samples = rowwise(samples, lambda rows: 1j * rows.conj())
         steps.append("I and Q swapped")
@@ -35,10 +36,13 @@ def arranged(recording: Recording, options: ReadOptions) -> Recording:
 
 
 def has_label_columns(width: int, options: ReadOptions) -> bool:
-    """A model's label columns apply to a new table unless it is as wide as a bare profile."""
-    if options.given("label_columns") or options.label_columns is None:
+    """A model's label columns apply to a new table only if, without them, it is as wide as the model's was."""
+    if options.label_columns is None or options.given("label_columns"):
         return options.label_columns is not None
-    return width > (options.n_cells or 2)
+    try:
+        return width - len(positions(options.label_columns, width, "label_columns")) == options.n_cells
+    except InputError:
+        return False
 
 
 def _without_label_columns(recording: Recording, options: ReadOptions) -> Recording:

@@ -38,23 +38,23 @@ def read(path: Path, options: ReadOptions) -> Recording:
     unit, chirps_in_unit = ("frame", frame_chirps) if frame_chirps else ("chirp", 1)
     size, unit_bytes = path.stat().st_size, chirps_in_unit * transmitters * chirp_values * 2
     if size % unit_bytes:
+        expected = (size // unit_bytes + 1) * unit_bytes
         raise InputError(
             f"has {size:,} bytes, but a {unit} takes {unit_bytes:,} ({chirps_in_unit} chirps x {transmitters} "
-            f"transmitters x {slots} receivers x {n_samples} samples x 4), so {(size // unit_bytes + 1) * unit_bytes:,} "
-            "were expected. Check the configuration, and that the capture is whole."
+            f"transmitters x {slots} receivers x {n_samples} samples x 4), so {expected:,} were expected. "
+            "Check the configuration, and that the capture is whole."
         )
 
-    def first_transmitter(rows: np.ndarray) -> np.ndarray:
-        chirps = rows[:, :chirp_values]
-        if lanes == 4:  # for each sample: four receivers' I, then their Q
-            return as_complex(chirps.reshape(len(rows), n_samples, 2, 4)[..., receiver])
-        pairs = chirps.reshape(len(rows), receivers, n_samples // 2, 2, 2)[:, receiver]  # I0 I1 Q0 Q1
-        return as_complex(pairs.swapaxes(-1, -2)).reshape(len(rows), n_samples)
-
+    # Where the I and Q of each sample lie, in the first transmitter's chirp.
+    sample = np.arange(n_samples)[:, None]
+    if lanes == 4:  # for each sample: four receivers' I, then their Q
+        places = 8 * sample + receiver + [0, 4]
+    else:  # for each receiver: I0 I1 Q0 Q1, I2 I3 Q2 Q3, ...
+        places = 2 * n_samples * receiver + 4 * (sample // 2) + sample % 2 + [0, 2]
     n_chirps = size // unit_bytes * chirps_in_unit
     rows = rows_in_file(path, np.dtype("<i2"), (n_chirps, transmitters * chirp_values))
     return Recording(
-        rowwise(rows, first_transmitter),
+        rowwise(rows, lambda values: as_complex(values.take(places, axis=1).astype(np.float32))),
         path,
         f"DCA1000, {lanes} lanes, receiver {receiver} of {receivers}, first of {transmitters} transmitters",
         prf=setup.get("prf"),

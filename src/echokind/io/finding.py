@@ -207,7 +207,7 @@ def _manifest_rows(path: Path, text: str, delimiter: str, names: list[str], firs
 
 def _on_disk(folder: Path, name: str) -> Path:
     """A manifest's path, which may have been typed on Windows, or with accents composed otherwise than on disk."""
-    spellings = [folder / unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD")]  # type: ignore[arg-type]
+    spellings = [folder / unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD")]
     return next((path for path in (folder / name, *spellings) if os.path.exists(path)), folder / name)  # noqa: PTH110
 
 

@@ -33,7 +33,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
         return import_module("echokind.io.hdf5").read(path, options)
     size = path.stat().st_size
     limits.check_declared((size,), 1, size)
-    source = path if 0 in header[:4] else _unpacked(path)  # version 4 has no header, nesting or compression
+    source = BytesIO(path.read_bytes()) if 0 in header[:4] else _checked(path)  # version 4 has no header or nesting
     with warnings.catch_warnings(action="ignore"):
         arrays = dict(_flattened(loadmat(source, appendmat=False)))
 
@@ -59,17 +59,17 @@ def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + name, value
 
 
-def _unpacked(path: Path) -> BytesIO:
-    """Decompress the file within the limits and check its structure, which SciPy trusts to the point of crashing."""
-    whole = memoryview(path.read_bytes())
+def _checked(path: Path) -> Path | BytesIO:
+    """Check the structure, which SciPy trusts to the point of crashing. What is compressed is unpacked once, here."""
+    whole = np.memmap(path, np.uint8, "r").data
     if whole[126:HEADER_BYTES] not in (b"IM", b"MI"):
         raise ValueError("no MAT header")
     order = "<" if whole[126:HEADER_BYTES] == b"IM" else ">"
-    pieces = [whole[:HEADER_BYTES]]
+    pieces, expanded_bytes = [whole[:HEADER_BYTES]], 0
     for data_type, body in _elements(whole[HEADER_BYTES:], order):
         if data_type == COMPRESSED:
             data_type, size = struct.unpack(order + "II", zlib.decompressobj().decompress(body[:4096], 8))
-            limits.check_declared((size + sum(map(len, pieces)),), 1, len(whole))
+            limits.check_declared((expanded_bytes := expanded_bytes + size,), 1, len(whole))
             body = memoryview(zlib.decompressobj().decompress(body, size + 9))[8:]
             if len(body) != size:
                 raise ValueError("a variable is not as long as it declares")
@@ -77,7 +77,7 @@ def _unpacked(path: Path) -> BytesIO:
             raise ValueError("not a MATLAB variable")
         _check_matrix(body, order, 0)
         pieces += [memoryview(struct.pack(order + "II", MATRIX, len(body))), body]
-    return BytesIO(b"".join(pieces))
+    return BytesIO(b"".join(pieces)) if expanded_bytes else path
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

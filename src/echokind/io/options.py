@@ -79,7 +79,7 @@ class ReadOptions:
 
     # The fields that came from a model, not from the user. They give way where a file does not fit them.
     recalled: frozenset[str] = frozenset()
-    n_cells: int | None = None  # range cells or Doppler bins of the signals that a model was trained on
+    n_cells: int | None = None  # of a model's training signals: range cells, Doppler bins, or a table's pulses
 
     def __post_init__(self) -> None:
         for spec in fields(self):

@@ -81,6 +81,11 @@ def excerpt(samples: Samples, n_values: int = 2**16) -> np.ndarray:
     return np.concatenate([samples[start : start + run] for start in np.linspace(0, len(samples) - run, 8, dtype=int)])
 
 
+def opening(samples: Samples) -> np.ndarray:
+    """All of what is in memory, or the first million rows of what is on disk."""
+    return samples[: 2**20] if isinstance(samples, LazySamples) else samples
+
+
 def as_complex(pairs: np.ndarray) -> np.ndarray:
     """Join a last axis of I and Q."""
     dtype = np.result_type(pairs.dtype, np.complex64)

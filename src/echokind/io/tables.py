@@ -14,7 +14,9 @@ from echokind.errors import InputError
 from echokind.io import limits
 
 _REAL = r"(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|inf(?:inity)?)"
-NUMBER = re.compile(rf"\(? ?[+-]?{_REAL}(?:[ij]| *[+-] *[+-]?{_REAL}\*?[ij])? ?\)?", re.IGNORECASE | re.ASCII)
+_COMPLEX = rf"[+-]?{_REAL}(?: *[+-] *[+-]?{_REAL})?\*?[ij]"
+NUMBER = re.compile(rf"[+-]?{_REAL}|{_COMPLEX}|\( ?{_COMPLEX} ?\)", re.IGNORECASE | re.ASCII)
+COMMENT = re.compile(r"[#%]+\s")
 SPACED_SIGN = re.compile(r"(?<=[\d.]) +([+-]) +(?=[+-]?[\d.])")
 SNIFFED_LINES, SNIFFED_CHARACTERS, MAX_TITLE_LINES = 12, 2000, 200
 DECIMAL_HINT = "Pass --decimal ',' if commas are decimal marks, or --decimal . if not."
@@ -60,6 +62,8 @@ class Table:
         """Each line of data, with its number."""
         width = len(self.numeric)
         for index in _filled(self.lines, range(self.start, len(self.lines))):
+            if self.lines[index].count('"') % 2:
+                raise InputError(f"line {index + 1}: a quote is left open. Keep each row on one line.")
             cells = self.dialect.cells(self.lines[index])
             if any(cells[width:]) or any(self.numeric[len(cells) :]):
                 raise InputError(
@@ -108,7 +112,7 @@ class Table:
 
 def parse(text: str, names: frozenset[str] = frozenset(), decimal: str | None = None) -> Table:
     """Find a table's form. A row that holds one of `names`, in lower case, is a header even if the rest is numbers."""
-    lines = text.split("\n")
+    lines = text.replace("−", "-").split("\n")
     # The form is judged on the last lines, which no title can reach, and on as few as are needed.
     last = [lines[index] for index in islice(_filled(lines, range(len(lines))[::-1]), SNIFFED_LINES)]
     if not last:
@@ -120,24 +124,24 @@ def parse(text: str, names: frozenset[str] = frozenset(), decimal: str | None = 
         raise InputError(f'holds no table of numbers: it ends "{last[0][:60]}". Export the samples alone.')
     header: list[str] = []
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
-        if not (cells := dialect.cells(line.lstrip("#% "))) or not any(cells):
+        if not (cells := dialect.cells(line.lstrip("#% ") if COMMENT.match(line) else line)) or not any(cells):
             continue
         found = list(map(dialect.is_number, cells))
         n_numbers = sum(a and b for a, b in zip(found, numeric, strict=False))
         is_data = n_numbers > sum(numeric) / 2 or all(f or not cell for f, cell in zip(found, cells, strict=True))
         is_data = is_data or (n_numbers > 0 and len(cells) == len(numeric) and _looks_mistyped(cells, found))
-        if is_data and line[0] not in "#%" and not (not header and _is_numeric_header(cells, names)):
+        if is_data and not COMMENT.match(line) and not (not header and _is_numeric_header(cells, names)):
             return Table(lines, index, dialect, tuple(header), numeric)
         fits = not any(cells[len(numeric) :]) and not any(numeric[len(cells) :])
         is_title = len(numeric) > 1 and sum(map(bool, cells)) == 1 and bool(cells[0])
         is_units = bool(header) and all(re.fullmatch(r"[(\[].*[)\]]|.{0,2}", cell) for cell in cells)
         if fits and not is_title and not (is_units and names & {cell.casefold() for cell in header}):
-            header = (cells + [""] * len(numeric))[: len(numeric)]
+            header = ([cells[0].lstrip("#%"), *cells[1:]] + [""] * len(numeric))[: len(numeric)]
     raise InputError(f"has no row of numbers in its first {MAX_TITLE_LINES} lines. Export the samples alone.")
 
 
 def _filled(lines: list[str], indices: Iterable[int]) -> Iterator[int]:
-    return (index for index in indices if lines[index].strip(' \t;,"\xa0') and lines[index][0] not in "#%")
+    return (index for index in indices if lines[index].strip(' \t;,"\xa0'))
 
 
 def _is_imaginary(cell: str) -> bool:
@@ -161,7 +165,9 @@ def _dialect(last: list[str], lines: list[str], decimal: str | None) -> Dialect:
     """The reading under which most cells are numbers."""
     sample = "\n".join(last)
     marks = [decimal] if decimal else [".", ","] if "," in sample else ["."]
-    delimiters = [*(mark for mark in ";\t|," if mark in sample), None]
+    usual = [mark for mark in ";\t|," if mark in last[0] or 2 * sum(mark in line for line in last) > len(last)]
+    # Spaces may be padding, and commas decimal marks; the other delimiters can be nothing else.
+    delimiters = [*usual, *([None] if {*usual} <= {","} else [])]
     candidates = [Dialect(delimiter, mark) for delimiter in delimiters for mark in marks if delimiter != mark]
     if len(candidates) == 1:
         return candidates[0]

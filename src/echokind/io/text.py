@@ -9,7 +9,7 @@ import numpy as np
 from echokind.errors import InputError
 from echokind.io.arranging import has_label_columns
 from echokind.io.options import ReadOptions, positions
-from echokind.io.recording import Recording, as_text
+from echokind.io.recording import Recording, as_complex, as_text
 from echokind.io.tables import Table, parse, read_text
 
 LABEL_NAMES, GROUP_NAMES = ("label", "labels", "class"), ("group", "groups")
@@ -28,16 +28,17 @@ def read(path: Path, options: ReadOptions) -> Recording:
     group_at = _marked(table, "groups", GROUP_NAMES, options)
     time_at = [at for at, name in enumerate(names) if TIME_NAME.fullmatch(name)][:1]
     width = len(table.numeric)
-    if not label_at and has_label_columns(width, options) and options.time_axis != 1:
+    aside = {*group_at, *time_at, *([0] if width > 1 and names[:1] and names[0] in INDEX_NAMES else [])}
+    if not label_at and has_label_columns(width - len(aside), options) and options.time_axis != 1:
         label_at = positions(options.label_columns or "", width, "label_columns", table.header)
-    aside = {*label_at, *group_at, *time_at, *([0] if width > 1 and names[:1] and names[0] in INDEX_NAMES else [])}
-    signal_at = _signal_columns(table, aside, options)
-    time_at = [
-        at for at in time_at if table.numeric[at] and at not in signal_at and not (options.columns and options.prf)
-    ]
+    signal_at = _signal_columns(table, aside | {*label_at}, options)
+    is_rate_said = bool(options.columns and options.prf)
+    time_at = [at for at in time_at if table.numeric[at] and at not in signal_at and not is_rate_said]
     values = table.numbers(time_at + signal_at)
     samples, labels, groups = values[:, len(time_at) :], _marks(table, label_at), _marks(table, group_at)
     recording = Recording(samples, path, "text" + ", decimal commas" * (table.dialect.decimal == ","))
+    if signal_at == _named_iq(table) and np.isrealobj(samples):
+        recording = replace(recording, samples=as_complex(samples), how=f"{recording.how}, as I and Q")
     if options.kind in ("profile", "spectrogram") or len(signal_at) > 3:
         return replace(recording, labels=labels, groups=groups)
 
@@ -64,6 +65,13 @@ def _marked(table: Table, field: str, usual_names: tuple[str, ...], options: Rea
     return [at for at, name in enumerate(table.header) if name.casefold() in usual_names or name == wanted][:1]
 
 
+def _named_iq(table: Table) -> list[int]:
+    """The columns headed as I and as Q, if there is one of each."""
+    bare = [re.sub(r" *[(\[].*", "", name.casefold()) for name in table.header]
+    i, q = ([at for at, name in enumerate(bare) if name in names] for names in (I_NAMES, Q_NAMES))
+    return i + q if len(i) == len(q) == 1 else []
+
+
 def _signal_columns(table: Table, aside: set[int], options: ReadOptions) -> list[int]:
     if options.columns:
         try:
@@ -71,17 +79,22 @@ def _signal_columns(table: Table, aside: set[int], options: ReadOptions) -> list
         except InputError:
             if options.given("columns"):
                 raise
-    bare = [re.sub(r" *[(\[].*", "", name.casefold()) for name in table.header]
-    pair = [[at for at, name in enumerate(bare) if name in names] for names in (I_NAMES, Q_NAMES)]
-    if len(pair[0]) == len(pair[1]) == 1:
-        return pair[0] + pair[1]
-    first = table.dialect.cells(table.lines[table.start])
-    for at, cell in enumerate(first[: len(table.numeric)]):
-        if cell and not table.numeric[at] and at not in aside:
-            raise InputError(
-                f'line {table.start + 1}: "{cell[:40]}" in column {at} is not a number. '
-                f"Pass --label-columns {at} if it is the label, or --columns to choose the signal."
-            )
+    if pair := _named_iq(table):
+        return pair
+    if unexplained := [at for at, is_number in enumerate(table.numeric) if not is_number and at not in aside]:
+        for line, cells in table.rows():
+            for at in unexplained:
+                # A headed column of words is a remark. One with digits may be part of the signal, badly written.
+                is_remark = table.header and not re.match(r"[(+-]?[\d.]", cells[at])
+                if cells[at] and not is_remark and not table.dialect.is_number(cells[at]):
+                    raise InputError(
+                        f'line {line}: "{cells[at][:40]}" in column {at} is not a number. '
+                        f"Pass --label-columns {at} if it is the label, or --columns to choose the signal."
+                    )
+                if table.dialect.is_number(cells[at]):
+                    raise InputError(
+                        f"column {at} has a number on line {line}, but not on others. Mend it, or pass --columns."
+                    )
     chosen = [at for at, is_number in enumerate(table.numeric) if is_number and at not in aside]
     if not chosen:
         raise InputError("has no column of samples. Choose them with --columns.")

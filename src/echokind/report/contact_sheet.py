@@ -10,6 +10,7 @@ from scipy.signal.windows import hann
 
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.shaping import Shaped
+from echokind.io.recording import opening
 
 MAX_CLASSES, MAX_GATES, MAX_FRAMES = 16, 8, 600
 SPAN_DB = 50
@@ -27,7 +28,7 @@ def contact_sheet(data: Dataset, per_class: int = 4) -> Figure:
     for row, indices in enumerate(members):
         for column, index in enumerate(_spread(indices.tolist(), n_columns)):
             axes = figure.add_subplot(n_rows, n_columns, row * n_columns + column + 1)
-            _draw_signal(axes, data, np.asarray(data.signals[index]))
+            _draw_signal(axes, data, opening(data.signals[index]))
             _caption(axes, data.labels[index], data.sources[index])
     for column, file in enumerate(gated):
         draw_range_gate(figure.add_subplot(n_rows, n_columns, len(members) * n_columns + column + 1), file)
@@ -99,6 +100,6 @@ def _name_axes(axes: Axes, x: str, y: str) -> None:
 
 
 def _caption(axes: Axes, heading: str, source: str) -> None:
-    lines = (heading[:44], source if len(source) <= 44 else "…" + source[-43:])
+    lines = (heading[:38], source if len(source) <= 38 else "…" + source[-37:])
     text = "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
     axes.set_title(text, fontsize=8, loc="left", parse_math=False)
