@@ -42,7 +42,7 @@ def inspect(
     if output.suffix.lower() not in PICTURE_ENDINGS or output.resolve() == data.resolve():
         raise InputError(f"{output}: the picture needs a name of its own that ends in .png, .pdf or .svg.")
     faults = Faults(stops=False)
-    dataset = gather(data, options, None, faults, is_survey=True)
+    dataset = gather(data, options, None, faults, need_labels=False, leave_on_disk=True)
     found = _findings(dataset) | {"faults": faults.lines(), "picture": str(output)}
     _save_picture(dataset, output)
     if as_json:

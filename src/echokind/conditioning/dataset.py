@@ -61,13 +61,20 @@ def load_dataset(path: str | Path, options: DataOptions, *, prf: float | None = 
     return gather(Path(path), options, prf, Faults())
 
 
-def gather(path: Path, options: DataOptions, prf: float | None, faults: Faults, is_survey: bool = False) -> Dataset:
-    """`load_dataset`, for a caller that wants the faults. A survey needs no labels, and leaves long files on disk."""
+def gather(
+    path: Path,
+    options: DataOptions,
+    prf: float | None,
+    faults: Faults,
+    need_labels: bool = True,
+    leave_on_disk: bool = False,
+) -> Dataset:
+    """`load_dataset`, for a caller that wants the faults, can do without labels, or only looks at long recordings."""
     entries, warnings = find(path, options)
     is_lone = len(entries) == 1
     files, wholes = [], []
     for entry, file in load_entries(entries, options, prf, faults):
-        if found := faults.attempt(entry.path, labelled, entry, file, options, is_lone, is_survey):
+        if found := faults.attempt(entry.path, labelled, entry, file, options, is_lone, need_labels):
             files.append(file)
             wholes += found
     warnings += faults.settle(options.skip_bad, len(files)) + summarised(files)
@@ -84,7 +91,7 @@ def gather(path: Path, options: DataOptions, prf: float | None, faults: Faults, 
         groups = None
     elif is_lone and first.annotations and len(wholes) > 1:
         warnings.append(f"{path}: its annotations count as independent, though they come from one recording.")
-    signals: Any = [piece.signal for piece in pieces]
+    signals: Any = [piece.signal if leave_on_disk else np.asarray(piece.signal) for piece in pieces]
     if kind == "profile":
         signals = first.signals if len(files) == 1 and len(pieces) == n_read else np.stack(signals)
     return Dataset(

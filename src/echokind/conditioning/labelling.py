@@ -28,7 +28,7 @@ class Piece(NamedTuple):
     source: str
 
 
-def labelled(entry: Entry, file: Shaped, options: DataOptions, is_lone: bool, is_survey: bool) -> list[Piece]:
+def labelled(entry: Entry, file: Shaped, options: DataOptions, is_lone: bool, need_labels: bool) -> list[Piece]:
     """A file's rows, annotations or unbroken stretches, each with its label and group."""
     recording, pieces = file.recording, []
     # A label from the path names the whole file, unless the user pointed to labels inside it or they vary.
@@ -42,7 +42,7 @@ def labelled(entry: Entry, file: Shaped, options: DataOptions, is_lone: bool, is
         if recording.groups is not None and (entry.group is None or options.given("groups")):
             group = str(recording.groups[row % len(recording.groups)])
         for start, stop, marked in _spans(file, row, label):
-            if not (marked or "").strip() and not is_survey:
+            if not (marked or "").strip() and need_labels:
                 raise InputError(
                     f"row {row} has no label. Fill it in, or remove the row."
                     if recording.labels is not None
@@ -53,12 +53,8 @@ def labelled(entry: Entry, file: Shaped, options: DataOptions, is_lone: bool, is
             if (start, stop) != (0, signal.shape[-1]):
                 signal, source = signal[..., start:stop], f"{source}, from {start}"
             own_group = source if is_lone and label is None and entry.group is None else group
-            pieces.append(
-                Piece(
-                    signal if is_survey else np.asarray(signal), _tidy(marked or UNLABELLED), _tidy(own_group), source
-                )
-            )
-    if is_survey and isinstance(on_disk := file.signals[0], LazySamples):
+            pieces.append(Piece(signal, _tidy(marked or UNLABELLED), _tidy(own_group), source))
+    if isinstance(on_disk := file.signals[0], LazySamples):
         for start in range(0, len(on_disk), BLOCK_VALUES):
             on_disk[start : start + BLOCK_VALUES]  # fetching checks it
     if file.kind != "profile" and options.given("dwell"):
