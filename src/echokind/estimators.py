@@ -36,6 +36,7 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
         network_: The whole fitted model as one torch module, from a float32 stack (batch, channels, length) to
             probabilities, novelty and the unknown decision.
         validation_: The held-out estimate, its interval and what it is worth.
+        held_out_: The answers behind that estimate. A model file does not keep them.
         spec_: All that the model file says about the model.
     """
 
@@ -76,6 +77,7 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
     def _become(self, fitted: Fitted) -> Self:
         self.network_, self.spec_ = fitted.model, fitted.spec
         self.classes_, self.validation_ = np.array(fitted.spec.classes), fitted.spec.validation
+        self.held_out_ = fitted.held_out
         return self
 
     def _fitted_spec(self) -> Spec:

@@ -32,18 +32,23 @@ def magnitudes(values: Tensor, basis: Tensor) -> Tensor:
 
 
 class Outline(nn.Module):
-    """An aligned profile's logarithm, smoothed over about a cell against speckle."""
+    """An aligned profile's logarithm, smoothed over about a cell against speckle.
 
-    smoothing: Tensor
+    Its broad shape and its contrast follow the background's level as well as the target, so both are toned down.
+    """
+
+    filter: Tensor
 
     def __init__(self, n_cells: int) -> None:
         super().__init__()
         apart = (torch.arange(n_cells)[:, None] - torch.arange(n_cells)).abs()
-        weights = torch.exp(-torch.minimum(apart, n_cells - apart).square() / (2 * 0.7**2))
-        self.register_buffer("smoothing", weights / weights.sum(0) - 1 / n_cells, persistent=False)
+        apart = torch.minimum(apart, n_cells - apart)
+        fine, broad = ((-((apart / cells) ** 2) / 2).softmax(0) for cells in (0.65, n_cells / 16))
+        self.register_buffer("filter", fine - 0.25 * broad - 0.75 / n_cells, persistent=False)
 
     def forward(self, profiles: Tensor) -> list[Tensor]:
-        return [(profiles + 0.05).log() @ self.smoothing]
+        outline = (profiles + 0.1).log() @ self.filter
+        return [outline * (outline.square().mean(1, keepdim=True) + 1e-3) ** -0.1]
 
 
 class Texture(nn.Module):

@@ -10,9 +10,9 @@ from echokind.networks.prototypes import Prototypes
 class Member(nn.Module):
     """A fixed description of one view of the signal, classified on prototypes."""
 
-    def __init__(self, view: str, body: nn.Module, reach: int = 0) -> None:
+    def __init__(self, view: str, body: nn.Module, head: Prototypes) -> None:
         super().__init__()
-        self.view, self.body, self.head = view, body, Prototypes(reach)
+        self.view, self.body, self.head = view, body, head
 
     def describe(self, view: Tensor) -> list[Tensor]:
         return self.body(view)
@@ -42,7 +42,8 @@ class Calibration(nn.Module):
 
     score_weights: Tensor
     distance_weights: Tensor
-    none_weight: Tensor
+    none_weights: Tensor
+    none_novelty: Tensor  # what a sure "none of these" adds
     threshold: Tensor
 
     def __init__(self, n_members: int, n_classes: int) -> None:
@@ -50,15 +51,19 @@ class Calibration(nn.Module):
         self.n_classes = n_classes
         self.register_buffer("score_weights", torch.ones(n_members))
         self.register_buffer("distance_weights", torch.ones(n_members))
-        self.register_buffer("none_weight", torch.tensor(0.0))
+        self.register_buffer("none_weights", torch.ones(n_members))
+        self.register_buffer("none_novelty", torch.tensor(0.0))
         self.register_buffer("threshold", torch.tensor(0.0))
 
+    def chance_of_none(self, scores: Tensor) -> Tensor:
+        return (scores * self.none_weights[:, None]).sum(1).softmax(1)[:, -1]
+
     def forward(self, scores: Tensor, distances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        logits = (scores * self.score_weights[:, None]).sum(1)
+        logits = (scores[..., : self.n_classes] * self.score_weights[:, None]).sum(1)
         novelty = (distances * self.distance_weights).sum(1)
-        if logits.shape[1] > self.n_classes:
-            novelty = novelty + self.none_weight * logits.softmax(1)[:, -1]
-        return logits[:, : self.n_classes].softmax(1), novelty, novelty > self.threshold
+        if scores.shape[2] > self.n_classes:
+            novelty = novelty + self.none_novelty * self.chance_of_none(scores)
+        return logits.softmax(1), novelty, novelty > self.threshold
 
 
 class Model(nn.Module):

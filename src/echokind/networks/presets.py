@@ -13,6 +13,7 @@ from echokind.networks.baselines import Cnn, Lstm, StackedAutoencoder
 from echokind.networks.cnn_bert import CnnBert
 from echokind.networks.compact import DopplerNetwork, ProfileNetwork
 from echokind.networks.model import LearnedMember, Member, Model, PublishedMember
+from echokind.networks.prototypes import Neighbours, Ridge
 from echokind.networks.vit import VitSM
 
 PROFILE_NETWORKS = {"cnn-bert": CnnBert, "autoencoder": StackedAutoencoder, "cnn": Cnn, "lstm": Lstm}
@@ -42,7 +43,7 @@ def build(design: Architecture) -> Model:
     front = nn.Sequential(*([HighPass()] if design.kind == "iq" else []), *([Denoiser()] if design.denoise else []))
     if design.model != "compact":
         network = _published(design)
-        member = PublishedMember("signal", network)
+        member = PublishedMember("signal", network, Neighbours())
         return Model(front, {"signal": nn.Identity()}, {"network": member}, design.n_classes, network.min_length)
     views, members, min_length = _profile_parts(design) if design.kind == "profile" else _doppler_parts(design)
     return Model(front, views, members, design.n_classes, min_length)
@@ -61,9 +62,9 @@ Parts = tuple[dict[str, nn.Module], dict[str, Member], int]
 def _profile_parts(design: Architecture) -> Parts:
     view = AlignedProfile(design.longest)
     members = {
-        "outline": Member("profile", Outline(view.size), reach=3),
-        "texture": Member("profile", Texture(view.size)),
-        "network": LearnedMember("profile", ProfileNetwork(design.n_outputs)),
+        "outline": Member("profile", Outline(view.size), Neighbours(reach=3)),
+        "texture": Member("profile", Texture(view.size), Ridge()),
+        "network": LearnedMember("profile", ProfileNetwork(design.n_outputs), Ridge()),
     }
     return {"profile": view}, members, design.longest
 
@@ -77,11 +78,11 @@ def _doppler_parts(design: Architecture) -> Parts:
         n_frames = 4 * design.typical // n_bins
         n_long = min(max(2 ** int(math.log2(design.shortest / 2)), 32), 512)
         views = {"spectra": ShortSpectra(n_bins), "spectrum": LongSpectrum(n_long)}
-        members["lines"], min_length = Member("spectrum", Lines(n_long)), max(n_bins, n_long)
+        members["lines"], min_length = Member("spectrum", Lines(n_long), Ridge()), max(n_bins, n_long)
     else:
         views["spectra"] = given = GivenSpectra(design.n_channels)
         n_bins, n_frames, min_length = given.size, design.typical, max(min(design.shortest // 2, 16), 1)
-    members["spread"] = Member("spectra", Spread(n_bins))
-    members["rhythm"] = Member("spectra", Rhythm(n_bins, min(max(n_frames // 2, 1), 32)))
-    members["network"] = LearnedMember("spectra", DopplerNetwork(design.n_outputs, n_bins, n_frames))
+    members["spread"] = Member("spectra", Spread(n_bins), Ridge())
+    members["rhythm"] = Member("spectra", Rhythm(n_bins, min(max(n_frames // 2, 1), 32)), Ridge())
+    members["network"] = LearnedMember("spectra", DopplerNetwork(design.n_outputs, n_bins, n_frames), Ridge())
     return views, members, min_length

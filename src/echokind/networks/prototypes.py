@@ -1,4 +1,4 @@
-"""A bank of prototypes, and the kernel classifier that is solved on it in closed form."""
+"""A bank of prototypes, and two classifiers on it that need no gradients."""
 
 import torch
 from torch import Tensor, nn
@@ -36,17 +36,36 @@ class Prototypes(nn.Module):
         left = torch.cat([variants, norms, torch.ones_like(norms)], 2)
         return left @ torch.cat([-2 * points, torch.ones_like(point_norms), point_norms], 1).T
 
-    def distances(self, features: Tensor) -> Tensor:
+    def to_bank(self, features: Tensor) -> Tensor:
+        """Squared distances (batch, prototypes). A small offset keeps rounding from mattering near zero."""
         squared = self.squared_distances(self.variants(features), self.bank)
-        # The offset keeps the root smooth at zero, where it would magnify rounding.
-        return ((squared.amin(1) if self.reach else squared[:, 0]).relu() + 1e-3).sqrt()
+        return (squared.amin(1) if self.reach else squared[:, 0]) + 2e-3
 
-    @staticmethod
-    def kernel(distances: Tensor) -> Tensor:
-        """Laplace's kernel, which follows near neighbours closely and needs no tuning of its width."""
-        return torch.exp(-distances)
+    def scores(self, squared: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores (batch, outputs) that approach 1 for the right class, and the log distance to the nearest known."""
-        distances = self.distances(features)
-        return self.kernel(distances) @ self.weights, distances[:, : self.labels.shape[0]].amin(1).log()
+        """Scores (batch, outputs), about 1 higher for a sure class, and the log distance to the nearest known."""
+        squared = self.to_bank(features)
+        return self.scores(squared), squared[:, : self.labels.shape[0]].amin(1).log() / 2
+
+
+class Ridge(Prototypes):
+    """Kernel ridge regression, with Laplace's kernel, whose width needs no tuning."""
+
+    @staticmethod
+    def kernel(squared: Tensor) -> Tensor:
+        return torch.exp(-squared.abs().sqrt())
+
+    def scores(self, squared: Tensor) -> Tensor:
+        return self.kernel(squared) @ self.weights
+
+
+class Neighbours(Prototypes):
+    """A vote that the nearest few prototypes decide. It suits classes that look different from every aspect."""
+
+    SHARPNESS = 14
+
+    def scores(self, squared: Tensor) -> Tensor:
+        votes = (-self.SHARPNESS * squared.abs().log()).softmax(1) @ self.weights
+        return (votes + 1e-8).log() / 10

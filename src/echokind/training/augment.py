@@ -17,38 +17,56 @@ class Augmentation:
     speed_range: float = 1.0  # targets move up to this many times faster or slower
     noisy_share: float = 0.0  # of the signals, which get more noise
     real: bool = False
+    contrast_db: float = 0.0  # a profile's target stands up to this much more or less above its background
 
     def __call__(self, stack: Tensor) -> Tensor:
         if self.speed_range > 1 and self.kind != "profile":
             speeds = self.speed_range ** _uniform(stack, -1, 1).flatten()
             stack = replay(stack, speeds) if self.kind == "iq" else scale_doppler(stack, speeds)
+            if self.real:
+                stack[:, 1] = 0
+        if self.contrast_db:
+            stack = change_contrast(stack, self.contrast_db * _uniform(stack, -1, 1))
         if n_noisy := round(self.noisy_share * len(stack) + float(torch.rand(())) - 0.5):
             rows = torch.randperm(len(stack))[:n_noisy]
             stack = stack.clone()
-            stack[rows] = add_noise(stack[rows], self.kind)
-        return stack * stack.new_tensor([[1.0], [0.0]]) if self.real else stack
+            stack[rows] = add_noise(stack[rows], self.kind, real=self.real)
+        return stack
 
 
 def _uniform(stack: Tensor, low: float, high: float) -> Tensor:
     return stack.new_empty(len(stack), 1, 1).uniform_(low, high)
 
 
-def add_noise(stack: Tensor, kind: str) -> Tensor:
-    """Add complex white noise of a random strength, as from a target further away."""
+def add_noise(stack: Tensor, kind: str, snr_db: float | None = None, real: bool = False) -> Tensor:
+    """Add complex white noise, as from a target further away. By default each signal gets a random amount.
+
+    `snr_db` is the signal's mean power over that of the added noise. IQ is taken without its mean.
+    """
     if kind == "spectrogram":
-        amplitudes = 10 ** ((stack - stack.flatten(1).median(1).values[:, None, None]).clamp_max(300) / 20)
-        deviation = 10 ** (_uniform(stack, -10, 5) / 20)  # beside the floor that is there
-        return 20 * (_with_noise(amplitudes, deviation) + 1e-9).log10()
+        stack = 10 ** ((stack - stack.amax((1, 2), keepdim=True)) / 20)
     stack = stack / stack.abs().amax((1, 2), keepdim=True).clamp_min(torch.finfo(torch.float32).tiny)
-    strength = 10 ** (-_uniform(stack, *SNR_DB[kind]) / 20)
-    if kind == "profile":
-        return _with_noise(stack, strength * (stack.square().mean(2, keepdim=True) / 2).sqrt())
-    stack = stack - stack.mean(2, keepdim=True)
-    return stack + torch.randn_like(stack) * strength * stack.square().mean((1, 2), keepdim=True).sqrt()
+    if kind == "iq":
+        stack = stack - stack.mean(2, keepdim=True)
+    level = stack.square().mean((1, 2), keepdim=True).sqrt()
+    if snr_db is not None:
+        deviation = level * 10 ** (-snr_db / 20)
+    elif kind == "spectrogram":  # one bin of clutter may hold most of the power, so go by the floor
+        deviation = stack.flatten(1).median(1).values[:, None, None] * 10 ** (_uniform(stack, -7, 8) / 20)
+    else:
+        deviation = level * 10 ** (-_uniform(stack, *SNR_DB[kind]) / 20)
+    if kind == "iq":
+        return stack + deviation * torch.randn_like(stack) * stack.new_tensor([[2**0.5], [0]] if real else 1)
+    in_phase, quadrature = deviation / math.sqrt(2) * torch.randn(2, *stack.shape, device=stack.device)
+    magnitudes = torch.hypot(stack + in_phase, quadrature)
+    return magnitudes if kind == "profile" else 20 * (magnitudes + 1e-12).log10()
 
 
-def _with_noise(magnitudes: Tensor, deviation: Tensor) -> Tensor:
-    return torch.hypot(magnitudes + deviation * torch.randn_like(magnitudes), deviation * torch.randn_like(magnitudes))
+def change_contrast(profiles: Tensor, gains_db: Tensor) -> Tensor:
+    """Raise or lower each target against its background. The target is where a few cells together stand out."""
+    local = nn.functional.avg_pool1d(nn.functional.pad(profiles, (2, 2), "circular"), 5, 1)
+    ratio = local / local.median(2, keepdim=True).values.clamp_min(torch.finfo(torch.float32).tiny)
+    return profiles * 10 ** (gains_db / 20 * (ratio - 1).clamp(0, 1))
 
 
 def replay(iq: Tensor, speeds: Tensor) -> Tensor:

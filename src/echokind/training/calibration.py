@@ -1,6 +1,4 @@
-"""From held-out answers to the members' weights, the unknown threshold and an honest estimate."""
-
-from dataclasses import dataclass
+"""From held-out answers to the members' weights and the unknown threshold."""
 
 import numpy as np
 import torch
@@ -8,72 +6,77 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from echokind.networks.model import Calibration
+from echokind.training.held_out import HeldOut, Opinions
 
-DISTRUST = 0.1  # of uneven weights, divided by the number of groups that speak for them
-NONE_WEIGHT = 3.0  # in log distance, for a sure "none of these"
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Each member's answers for windows that it was not trained on."""
-
-    rows: np.ndarray
-    targets: np.ndarray
-    folds: np.ndarray
-    scores: np.ndarray  # (windows, members, outputs)
-    distances: np.ndarray  # (windows, members)
-    stressed_scores: np.ndarray  # the same windows with noise added, and at the speeds that the user expects
+DISTRUST = 0.005  # of uneven weights, divided by the number of groups that speak for them
+NOISY_SAY = 0.15  # little, so that noise decides only between members that do equally well without it
+USUAL_WEIGHT = 8.0  # turns a closed-form score into a logit
+NONE_WEIGHT, NONE_NOVELTY = 12.0, 3.0
 
 
-def blend_weights(scores: np.ndarray, targets: np.ndarray, n_groups: int, start: float) -> np.ndarray:
-    """The weights that make the targets likeliest, drawn toward equal where the groups are few."""
-    counts, n_members = np.bincount(targets, minlength=scores.shape[2]), scores.shape[1]
-    importance = 1 / (counts[targets] * np.count_nonzero(counts))
+def likeliest_weights(parts: list[tuple[np.ndarray, np.ndarray, float]], n_groups: int, start: float) -> np.ndarray:
+    """The weights that make the targets likeliest. Each part has scores (windows, members, classes), targets and a say."""
+    scores, targets = (np.concatenate([part[index] for part in parts]).astype(kind) for index, kind in enumerate("di"))
+    importance = np.concatenate([say / np.bincount(own)[own] / len(np.unique(own)) for _, own, say in parts])
+    _, n_members, n_classes = scores.shape
     # As in Platt's scaling, no number of right answers shows that the next cannot be wrong.
-    doubt = 1 / (min(len(targets), 50 * n_groups) + 2)
-    wanted = np.eye(scores.shape[2])[targets] * (1 - doubt) + doubt / scores.shape[2]
+    doubt = 1 / (min(len(parts[0][1]), 50 * n_groups) + 2)
+    wanted = np.eye(n_classes)[targets] * (1 - doubt) + doubt / n_classes
+    distrust = DISTRUST / min(n_groups, 10)
 
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
         weights, uneven = np.exp(logs), logs - logs.mean()
         logits = log_softmax(weights @ scores, axis=1)
         errors = importance[:, None] * (np.exp(logits) - wanted)
-        distrust = DISTRUST / min(n_groups, 50)
         value = -importance @ (wanted * logits).sum(1) + distrust * uneven @ uneven
         return value, weights * np.einsum("nmc,nc->m", scores, errors) + 2 * distrust * uneven
 
     first = np.full(n_members, np.log(start / n_members))
-    return np.exp(minimize(loss, first, jac=True, bounds=[(first[0] - 4, first[0] + 4)] * n_members).x)
+    return np.exp(minimize(loss, first, jac=True, bounds=[(first[0] - 5, first[0] + 4)] * n_members).x)
 
 
-def fit_blend(held: HeldOut, keep: np.ndarray, n_classes: int, n_groups: int) -> np.ndarray:
-    scores, targets = held.scores[keep, :, :n_classes], held.targets[keep]
-    return blend_weights(scores, targets, n_groups, 1.0 if scores.shape[1] == 1 else 8.0)
+def blend(held: HeldOut, n_classes: int, n_groups: int) -> np.ndarray:
+    """The members' weights: their ratios from all the held-out answers, and their sum from those without added noise."""
+    expected, noisy = ((each.scores[..., :n_classes], each.targets) for each in (held.expected, held.noisy))
+    if expected[0].shape[1] == 1:
+        return likeliest_weights([(*expected, 1.0)], n_groups, 1.0)
+    weights = likeliest_weights([(*expected, 1.0), (*noisy, NOISY_SAY)], n_groups, USUAL_WEIGHT)
+    return tempered(weights, [held.expected], n_classes, n_groups)
 
 
-def unbiased_predictions(held: HeldOut, n_classes: int, n_groups: int) -> np.ndarray:
-    """Each fold's classes, blended by weights that the other folds chose."""
-    weights = np.ones(held.scores.shape[:2])
-    for fold in np.unique(held.folds):
-        if (others := held.folds != fold).any():
-            weights[~others] = fit_blend(held, others, n_classes, n_groups)
-    return np.einsum("nm,nmc->nc", weights, held.scores[..., :n_classes]).argmax(1)
+def tempered(weights: np.ndarray, parts: list[Opinions], n_classes: int, n_groups: int) -> np.ndarray:
+    shares = weights / weights.sum()
+    blended = [((shares @ part.scores)[:, None, :n_classes], part.targets, 1 / len(parts)) for part in parts]
+    return shares * likeliest_weights(blended, n_groups, USUAL_WEIGHT)
 
 
-def calibrate(calibration: Calibration, held: HeldOut, n_groups: int, by_distance: bool) -> None:
-    weights = fit_blend(held, np.ones(len(held.rows), bool), calibration.n_classes, n_groups)
+def unbiased_probabilities(held: HeldOut, n_classes: int, n_groups: int) -> np.ndarray:
+    """For the windows as recorded, each fold blended by weights that the other folds chose."""
+    folds, weights = held.recorded.folds, np.ones(held.recorded.scores.shape[:2])
+    for fold in np.unique(folds) if np.ptp(folds) else ():
+        weights[folds == fold] = blend(held.without(fold), n_classes, n_groups)
+    return softmax(np.einsum("nm,nmc->nc", weights, held.recorded.scores[..., :n_classes]), axis=1)
+
+
+def calibrate(calibration: Calibration, weights: np.ndarray, known: Opinions, false_reject: float, model: str) -> None:
+    """Set the weights, and put the threshold where that share of the held-out known windows lies above it."""
     calibration.score_weights[:] = torch.from_numpy(weights)
-    calibration.distance_weights[:] = torch.from_numpy(weights / weights.sum() * by_distance)
-    calibration.none_weight.fill_(1.0)
-    if by_distance:
+    shares = calibration.score_weights / calibration.score_weights.sum()
+    calibration.distance_weights[:] = shares if model in ("compact", "vit-s-m") else 0
+    calibration.none_weights[:] = NONE_WEIGHT * shares if model == "compact" else 1
+    calibration.none_novelty.fill_(1.0)
+    if model == "compact":
         # A class that is itself noise or a tone looks half like "none of these", which then says nothing.
-        none = softmax(weights @ held.scores, axis=1)[:, -1]
-        worst = max(np.median(none[held.targets == target]) for target in np.unique(held.targets))
-        calibration.none_weight.fill_(NONE_WEIGHT * np.clip(2 - 10 * worst, 0, 1))
+        none = calibration.chance_of_none(torch.from_numpy(known.scores)).numpy()
+        worst = max(np.median(none[known.targets == target]) for target in np.unique(known.targets))
+        calibration.none_novelty.fill_(NONE_NOVELTY * np.clip(2 - 10 * worst, 0, 1))
+    calibration.threshold.fill_(np.quantile(answers(calibration, known)[1], 1 - false_reject, method="higher"))
 
 
-def novelty_of(calibration: Calibration, held: HeldOut) -> np.ndarray:
-    device = calibration.threshold.device
-    return calibration(*(torch.from_numpy(each).to(device) for each in (held.scores, held.distances)))[1].cpu().numpy()
+def answers(calibration: Calibration, opinions: Opinions) -> tuple[np.ndarray, np.ndarray]:
+    """Probabilities and novelty."""
+    probabilities, novelty, _ = calibration(torch.from_numpy(opinions.scores), torch.from_numpy(opinions.distances))
+    return probabilities.numpy(), novelty.numpy()
 
 
 def window_correlation(novelty: np.ndarray, units: np.ndarray) -> float:

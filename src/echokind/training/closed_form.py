@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from echokind.networks.prototypes import Prototypes
+from echokind.networks.prototypes import Prototypes, Ridge
 
-N_AVERAGED = 3  # samples in each prototype
+OWN_SHARE = 0.6  # of a prototype; its two nearest neighbours make up the rest
 RIDGE = 1e-4
 BATCH = 1024
 
@@ -49,7 +49,10 @@ def fit_head(head: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int
         head.labels = torch.cat([labels, head.labels])
         features, targets = torch.cat([remembered * head.scale + head.centre, features]), torch.cat([labels, targets])
     head.bank = torch.cat(banks)
-    head.weights = _solve(head, features, targets, n_outputs)
+    if isinstance(head, Ridge):
+        head.weights = _solve(head, features, targets, n_outputs)
+    else:
+        head.weights = nn.functional.one_hot(torch.cat([head.labels, pool.targets[others]]), n_outputs).float()
 
 
 def _standardisation(blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -70,27 +73,27 @@ def _averaged(head: Prototypes, features: Tensor, pool: Pool, anchors: Tensor) -
     rows, prototypes = torch.from_numpy(pool.rows), torch.empty(len(anchors), features.shape[1])
     for target in pool.targets[anchors].unique():
         places = torch.nonzero(pool.targets[anchors] == target)[:, 0]
-        candidates = torch.nonzero(pool.targets == target)[:, 0]
+        candidates = torch.nonzero((pool.targets == target) & (pool.typical == pool.typical[anchors[0]]))[:, 0]
         variants = head.variants(features[candidates])
         for part in places.split(256):
             own = head.variants(features[anchors[part]])[:, head.reach]
             squared, shifts = head.squared_distances(variants, own).min(1)
             squared += 1e3 * (rows[candidates, None] == rows[anchors[part]])
-            nearest = squared.topk(min(N_AVERAGED - 1, len(candidates)), dim=0, largest=False).indices
-            prototypes[part] = (own + variants[nearest, shifts.gather(0, nearest)].sum(0)) / (1 + len(nearest))
+            nearest = squared.topk(min(2, len(candidates)), dim=0, largest=False).indices
+            prototypes[part] = variants[nearest, shifts.gather(0, nearest)].mean(0).lerp(own, OWN_SHARE)
     return prototypes
 
 
-def _solve(head: Prototypes, features: Tensor, targets: Tensor, n_outputs: int) -> Tensor:
+def _solve(head: Ridge, features: Tensor, targets: Tensor, n_outputs: int) -> Tensor:
     """Kernel ridge regression onto the classes, equally weighed, from sums taken batch by batch."""
     counts = targets.bincount(minlength=n_outputs)
     roots = (counts[targets] * counts.count_nonzero()).double().rsqrt()[:, None]
     bank = head.bank * head.scale + head.centre
-    gram = RIDGE * torch.cat([head.kernel(head.distances(part)) for part in bank.split(BATCH)]).double()
+    gram = RIDGE * torch.cat([head.kernel(head.to_bank(part)) for part in bank.split(BATCH)]).double()
     gram = (gram + gram.T) / 2 + 0.02 * RIDGE * torch.eye(len(bank))
     sums = torch.zeros(len(bank), n_outputs, dtype=torch.float64)
     for part, part_targets, part_roots in zip(*(each.split(BATCH) for each in (features, targets, roots)), strict=True):
-        kernel = head.kernel(head.distances(part)) * part_roots
+        kernel = head.kernel(head.to_bank(part)) * part_roots
         gram.addmm_(kernel.T, kernel)
         sums.addmm_(kernel.T, nn.functional.one_hot(part_targets, n_outputs) * part_roots)
     return torch.linalg.solve(gram, sums).float()

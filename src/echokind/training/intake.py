@@ -35,6 +35,7 @@ class Intake:
     groups: np.ndarray | None  # each window's group
     real: bool
     notes: list[str]
+    earlier_places: np.ndarray  # where the classes of a model that is being fine-tuned lie among these
 
 
 def take_in(
@@ -92,7 +93,8 @@ def take_in(
             settings.sizes,
         )
     examples = Examples(windows, targets, others, len(classes), choose_device(settings.device))
-    return Intake(examples, design, classes, owners, None if groups is None else groups[owners], real, notes)
+    places = np.searchsorted(classes, earlier.classes if earlier else classes[:0])
+    return Intake(examples, design, classes, owners, None if groups is None else groups[owners], real, notes, places)
 
 
 def _one_for_each(values: Any, what: str, signals: Signals) -> np.ndarray:

@@ -22,7 +22,7 @@ LINE_JITTER = 1.005  # but a line must stay within its bin, or noise hides it
 def bank_sizes(member: Member, design: Architecture) -> tuple[int, int]:
     """The most prototypes for windows as recorded, and for the others. They set the cost of an answer."""
     if member.head.reach:  # a profile changes with every degree of aspect, so each is worth keeping
-        return 3000 * 128 // min(max(design.longest, 128), 256), 300
+        return 3000 * 128 // min(max(design.longest, 128), 256), 800
     return (256, 128) if isinstance(member, LearnedMember) else (700, 300)
 
 
@@ -36,13 +36,15 @@ class Heads:
     earlier: Model | None
     pools: dict[str, Pool] = field(default_factory=dict)
 
-    def prepare(self, model: Model) -> None:
+    def _prepare(self, model: Model) -> None:
         fixed = {name: member for name, member in model.named_members() if not isinstance(member, LearnedMember)}
         for view in model.views:
             if members := {name: member for name, member in fixed.items() if member.view == view}:
                 self.pools |= self._describe(model, members, np.arange(len(self.examples.known)), 1.0)
 
     def fit(self, model: Model, rows: np.ndarray) -> None:
+        if not self.pools:
+            self._prepare(model)
         for name, member in model.named_members():
             if name in self.pools:
                 pool = self.pools[name]

@@ -1,11 +1,13 @@
 """Folds that keep groups apart, and what an estimate from them is worth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from echokind.metrics import FEWEST_GROUPS
+
+STRETCHES = "held-out stretches of the training recordings"
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,13 @@ def assign_folds(targets: np.ndarray, groups: np.ndarray, n_folds: int, seed: in
     return folds[groups]
 
 
-def _in_stretches(targets: np.ndarray, n_folds: int) -> np.ndarray:
-    """Hold out consecutive stretches of each class, since neighbours in a recording are the most alike."""
-    folds = np.zeros(len(targets), int)
-    for target in np.unique(targets):
-        rows = np.flatnonzero(targets == target)
-        folds[rows] = np.arange(len(rows)) * n_folds // len(rows)
-    return folds
+def in_stretches(targets: np.ndarray, groups: np.ndarray, n_folds: int = 4) -> Split:
+    """Hold out consecutive stretches of each class in each group, since neighbours in a recording are the most alike."""
+    units = groups * (targets.max() + 1) + targets
+    order, folds = np.argsort(units, kind="stable"), np.zeros(len(units), int)
+    first, last = (np.searchsorted(units[order], units[order], side) for side in ("left", "right"))
+    folds[order] = ((np.arange(len(units)) - first) * n_folds // (last - first) + groups[order]) % n_folds
+    return Split(folds, None, STRETCHES, [])
 
 
 def split(
@@ -65,7 +67,7 @@ def split(
             "training recordings. It says nothing of new ones, which may also be called unknown more often. "
             "Record each class at least twice."
         )
-        return Split(_in_stretches(targets, n_folds), None, "held-out stretches of the training recordings", [note])
+        return replace(in_stretches(targets, units, n_folds), notes=[note])
 
     notes, n_groups = [], units.max() + 1
     if lonely:
