@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.io import loadmat
 from scipy.signal import spectrogram
 
 from echokind import InputError
@@ -114,3 +115,10 @@ def test_spectrogram_faults(load):
         with pytest.raises(InputError, match=message):
             load(values, kind="spectrogram")
         np.testing.assert_allclose(load(values, kind="spectrogram", **remedy).signals[0], centred, atol=1e-4)
+
+
+def test_measured_profiles_saved_one_to_a_column_stop(load, measured):
+    table = loadmat(measured / "aircraft" / "Train_hrrp.mat")["aa"][:, 3:]
+    assert warned(load(table, kind="profile")) == []
+    with pytest.raises(InputError, match="--time-axis 1"):
+        load(table.T, kind="profile")

@@ -124,8 +124,8 @@ def looks_transposed(table: np.ndarray) -> bool:
         return float(means.std())
 
     by_row, end = sizes.mean(axis=1), max(1, len(sizes) // 16)
-    has_quiet_ends = max(by_row[:end].mean(), by_row[-end:].mean()) < 0.8 * by_row.mean()
-    return has_quiet_ends and spread(0) > max(0.25, 3 * spread(1)) and peakiness(0) > peakiness(1)
+    has_quiet_ends = max(by_row[:end].mean(), by_row[-end:].mean()) < 0.9 * by_row.mean()
+    return has_quiet_ends and spread(0) > max(0.25, 2 * spread(1)) and peakiness(0) > peakiness(1)
 
 
 def spectrogram_faults(levels_db: np.ndarray, options: DataOptions, may_be_linear: bool) -> list[str]:

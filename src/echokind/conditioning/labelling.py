@@ -8,8 +8,6 @@ from itertools import cycle, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from echokind.conditioning import repeats
 from echokind.conditioning.faults import BLOCK_VALUES
 from echokind.conditioning.options import DataOptions
