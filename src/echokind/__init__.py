@@ -8,10 +8,20 @@ from echokind.errors import InputError
 if TYPE_CHECKING:
     from echokind.estimators import DopplerClassifier, ProfileClassifier, SpectrogramClassifier
     from echokind.io import read
+    from echokind.report.result import evaluate
     from echokind.runtime.loaded import load
     from echokind.runtime.scanning import Scanner
 
-__all__ = ["DopplerClassifier", "InputError", "ProfileClassifier", "Scanner", "SpectrogramClassifier", "load", "read"]
+__all__ = [
+    "DopplerClassifier",
+    "InputError",
+    "ProfileClassifier",
+    "Scanner",
+    "SpectrogramClassifier",
+    "evaluate",
+    "load",
+    "read",
+]
 
 # Imported on first use, so that running a saved model never pays for torch.
 _HOMES = {
@@ -19,6 +29,7 @@ _HOMES = {
     "ProfileClassifier": "estimators",
     "Scanner": "runtime.scanning",
     "SpectrogramClassifier": "estimators",
+    "evaluate": "report.result",
     "load": "runtime.loaded",
     "read": "io",
 }

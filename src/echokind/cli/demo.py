@@ -1,0 +1,103 @@
+"""`echokind demo`: simulate, train, evaluate and report, for range profiles and for IQ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from echokind.cli.evaluate import check_writable, show
+from echokind.cli.terminal import say
+from echokind.conditioning.options import DataOptions
+from echokind.files import written_whole
+
+if TYPE_CHECKING:
+    from echokind.conditioning.dataset import Dataset
+    from echokind.simulate import Flight
+
+N_TRAINING_FLIGHTS, N_TEST_FLIGHTS = 12, 6  # of each type
+N_PROFILES, N_CELLS = 40, 256
+DURATION_S, DWELLS = 1.25, (1024, 2048, 3072)
+ROTORCRAFT, NEVER_SEEN_ROTORCRAFT = ("hexacopter", "helicopter-3-blade", "helicopter-4-blade"), "bird"
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    training: "Dataset"
+    test: "Dataset"  # other flights, with one more type
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="A folder for the models, reports and pictures.")] = Path(
+        "demo"
+    ),
+    seed: Annotated[int, Option(help="Another seed gives other flights.", min=0, max=2**31)] = 0,
+    epochs: Annotated[int | None, Option(help="Passes over the data.", show_default="chosen from the data")] = None,
+) -> None:
+    """Train and test two classifiers on simulated flights: aircraft by range profile, and rotorcraft by IQ.
+
+    Each is tested on new flights, and on a type that it has never seen. It takes a minute or two.
+    """
+    check_writable(output / "aircraft.ek")
+    for simulated in (_aircraft, _rotorcraft):
+        _run(simulated(seed), output, seed, epochs)
+    say(f"All of this is simulated. Open {output / 'aircraft.html'} and {output / 'rotorcraft.html'} in a browser.")
+
+
+def _aircraft(seed: int) -> Job:
+    from echokind import simulate
+    from echokind.simulate.profiles import WINDOW_M
+
+    def flown(types: Sequence, n_flights: int, seed: int) -> "Dataset":
+        flights = simulate.aircraft_flights(types, n_flights, n_profiles=N_PROFILES, n_cells=N_CELLS, seed=seed)
+        return replace(_gathered(flights, DataOptions(kind="profile")), range_cell_m=WINDOW_M / N_CELLS)
+
+    known, stranger = list(simulate.AIRCRAFT), simulate.random_aircraft(1, seed)
+    return Job("aircraft", flown(known, N_TRAINING_FLIGHTS, seed), flown([*known, *stranger], N_TEST_FLIGHTS, seed + 1))
+
+
+def _rotorcraft(seed: int) -> Job:
+    from echokind import simulate
+
+    def flown(types: Sequence, n_flights: int, seed: int) -> "Dataset":
+        flights = simulate.rotorcraft_flights(types, n_flights, duration_s=DURATION_S, seed=seed)
+        data = _gathered(flights, DataOptions(kind="iq", dwell=",".join(map(str, DWELLS))))
+        return replace(data, prf=flights[0].radar.prf)
+
+    everything = (*ROTORCRAFT, NEVER_SEEN_ROTORCRAFT)
+    return Job("rotorcraft", flown(ROTORCRAFT, N_TRAINING_FLIGHTS, seed), flown(everything, N_TEST_FLIGHTS, seed + 1))
+
+
+def _gathered(flights: Sequence["Flight"], options: DataOptions) -> "Dataset":
+    from echokind.conditioning.dataset import Dataset
+    from echokind.simulate import gather
+
+    signals, labels, groups = gather(flights, options.dwell_lengths or None)
+    carrier_hz = flights[0].radar.carrier_hz
+    return Dataset(str(options.kind), signals, labels, groups, groups.tolist(), carrier_hz=carrier_hz, options=options)
+
+
+def _run(job: Job, folder: Path, seed: int, epochs: int | None) -> None:
+    from echokind.estimators import CLASSIFIERS
+    from echokind.evaluation.assessment import on_test_data
+    from echokind.report.contact_sheet import contact_sheet
+    from echokind.report.result import Report
+
+    data, model, page = job.training, folder / f"{job.name}.ek", folder / f"{job.name}.html"
+    say(f"Simulated {job.name}: training on {N_TRAINING_FLIGHTS} flights a type, testing on {N_TEST_FLIGHTS} more.")
+    rate = {"prf": data.prf} if data.prf else {}
+    classifier = CLASSIFIERS[data.kind]().set_params(epochs=epochs, random_state=seed, verbose=True, **rate)
+    classifier.fit(data.signals, data.labels, data.groups)
+    classifier.spec_ = replace(classifier.spec_, data_options=data.options.to_json())
+    classifier.save(model)
+
+    report = Report.of(*on_test_data(classifier, job.test))
+    report.save(page, f"Simulated {job.name}, on held-out flights")
+    with written_whole(folder / f"{job.name}.png") as scratch:
+        contact_sheet(job.test, per_class=3).savefig(scratch, dpi=100)
+    show(report, as_json=False, model=model, report=page, pictures=folder / f"{job.name}.png")
+    unknowns = report.unknowns
+    n_detected = round((unknowns.detected or 0) * unknowns.n_samples)
+    say(f'\n{unknowns.labels[0]} was never seen: {n_detected} of its {unknowns.n_samples} samples are "unknown".\n')

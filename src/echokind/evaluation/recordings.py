@@ -1,0 +1,55 @@
+"""Which samples were cut from one recording, and which of those hold nothing."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from echokind.conditioning.dataset import Dataset
+from echokind.conditioning.presence import MIN_LENGTH, is_present
+
+OFFSET, ROW = re.compile(r", from \d+$"), re.compile(r", row \d+$")
+
+
+def recordings_of(data: Dataset) -> np.ndarray:
+    """Each sample's recording, counted up from 0. The profiles of one file, group and class are one recording."""
+    place = ROW if data.kind == "profile" and data.groups is not None else OFFSET
+    groups = data.labels if data.groups is None else data.groups
+    keys = zip((place.sub("", source) for source in data.sources), data.labels.tolist(), groups.tolist(), strict=True)
+    numbers: dict[tuple, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def subset(data: Dataset, rows: np.ndarray) -> Dataset:
+    return replace(
+        data,
+        signals=data.signals[rows] if isinstance(data.signals, np.ndarray) else [data.signals[row] for row in rows],
+        labels=data.labels[rows],
+        groups=None if data.groups is None else data.groups[rows],
+        sources=[data.sources[row] for row in rows],
+    )
+
+
+def spread_over_classes(labels: np.ndarray, most: int) -> np.ndarray:
+    """About `most` rows at most, in order: as many of each class, evenly spaced over its samples."""
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    each = len(labels) if len(labels) <= most else max(most // len(members), 1)
+    return np.sort(
+        np.concatenate([rows[np.linspace(0, len(rows) - 1, min(each, len(rows)), dtype=int)] for rows in members])
+    )
+
+
+def without_empty_dwells(data: Dataset) -> Dataset:
+    """Less the IQ dwells in which the target of their recording is absent, which would teach that noise is that class.
+
+    A recording or a class that is mostly or wholly empty may be meant so, or be too faint for the test, and stays.
+    Profiles and spectrograms stay too, since their targets often sit at zero Doppler.
+    """
+    recordings = recordings_of(data)
+    if data.kind != "iq" or recordings.max() + 1 == len(data):
+        return data
+    present = np.array([len(dwell) < MIN_LENGTH or bool(is_present(dwell, "iq")) for dwell in data.signals])
+    classes = np.unique(data.labels, return_inverse=True)[1]
+    is_mostly_present = np.bincount(classes, present) > np.bincount(classes) / 2
+    empty = ~present & is_mostly_present[classes] & (np.bincount(recordings, present) > 0)[recordings]
+    return subset(data, np.flatnonzero(~empty)) if empty.any() else data
