@@ -48,7 +48,12 @@ def _binary_cases(folder: Path, pairs: np.ndarray) -> Iterator[Case]:
     counts.tofile(path := folder / "x.cs16")
     yield "raw cs16", path, {}, lambda: np.fromfile(path, "<i2").astype(np.float32) / 2**15
     layout = {"file_format": "dca1000", "lanes": 2, "receivers": 4, "chirp_samples": 100}
-    yield "DCA1000", path, layout, lambda: np.fromfile(path, "<i2").astype(np.float32)
+
+    def first_receiver() -> np.ndarray:
+        values = np.fromfile(path, "<i2").reshape(-1, 4, 50, 4)[:, 0].astype(np.float32)
+        return (values[..., :2] + 1j * values[..., 2:]).reshape(-1, 100)
+
+    yield "DCA1000", path, layout, first_receiver
     Image.fromarray((counts[:, 0] >> 8).astype(np.uint8).reshape(500, -1)).save(path := folder / "x.png")
     yield "PNG", path, {}, lambda: np.asarray(Image.open(path))
 
@@ -86,8 +91,8 @@ def rows(repeats: int = 7) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         for cases in (_binary_cases(Path(folder), pairs), _text_cases(Path(folder), pairs[:N_TEXT])):
             for name, path, options, library in cases:
-                times = [(_cpu_ms(ek.read, path, **options), _cpu_ms(library)) for _ in range(repeats)]
-                ours, theirs = np.min(times, axis=0).tolist()
+                ours = min(_cpu_ms(ek.read, path, **options) for _ in range(repeats))
+                theirs = min(_cpu_ms(library) for _ in range(repeats))
                 found.append({"format": name, "echokind_ms": ours, "library_ms": theirs, "ratio": ours / theirs})
     return found
 
