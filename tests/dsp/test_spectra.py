@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import signal
 
-from echokind.dsp.spectra import PowerSpectrogram, median
+from echokind.dsp.spectra import MeanSpectrum, PowerSpectrogram, median
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,14 @@ def test_power_matches_scipy(n_window, hop, window, n_bins):
     )
     power = PowerSpectrogram(n_window, hop, window, n_bins)(torch.tensor(iq))
     np.testing.assert_allclose(power, np.fft.fftshift(expected, 1), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("n_window", "length"), [(32, 32), (64, 201), (512, 1999)])
+def test_the_mean_spectrum_is_welchs(n_window, length):
+    iq = np.random.default_rng(0).standard_normal((3, 2, length), np.float32) + 1
+    expected = signal.welch(iq[:, 0] + 1j * iq[:, 1], 1, "hann", n_window, 3 * n_window // 4, None, False, False)[1]
+    spectrum = MeanSpectrum(n_window)(torch.tensor(iq))
+    np.testing.assert_allclose(spectrum, np.fft.fftshift(expected, 1), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("n_window", [64, 512])

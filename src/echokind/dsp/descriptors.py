@@ -108,8 +108,11 @@ class Rhythm(nn.Module):
 
     def _across_time(self, tracks: Tensor) -> Tensor:
         """The tracks' joint autocorrelation."""
-        later = nn.functional.pad(tracks, (0, self.n_lags)).unfold(2, self.n_lags + 1, 1)
-        sums = (tracks.flatten(1)[:, None] @ later.flatten(1, 2))[:, 0]
+        batch, _, n_frames = tracks.shape
+        products = (tracks.mT @ nn.functional.pad(tracks, (0, self.n_lags))).flatten(1)
+        # Read in rows one longer, the diagonals become columns. Gathering them is fifty times slower once exported.
+        skewed = nn.functional.pad(products, (0, n_frames)).view(batch, n_frames, n_frames + self.n_lags + 1)
+        sums = skewed[..., : self.n_lags + 1].sum(1)
         return sums[:, 1:] / (sums[:, :1] + 1e-3)
 
     def forward(self, power: Tensor) -> list[Tensor]:

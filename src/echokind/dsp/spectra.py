@@ -1,48 +1,80 @@
-"""Two-sided short-time spectra of IQ."""
+"""Two-sided spectra of IQ, as real matrix products: ONNX Runtime runs those many times as fast as its FFT.
+
+Doppler rises from -PRF/2 along the bins. Only whole windows are taken, and nothing is detrended. Unit white noise
+gives a mean power of one.
+"""
 
 import numpy as np
 import torch
 from scipy.signal import get_window
 from torch import Tensor, nn
 
-LONGEST_PRODUCT = 256  # up to this window a matrix product beats ONNX Runtime's FFT
+N_BLOCKS = 8  # of a long window
+
+
+def _taper(window: str, size: int) -> np.ndarray:
+    taper = get_window(window, size)
+    return taper / np.linalg.norm(taper)
+
+
+def _as_real(matrix: np.ndarray) -> Tensor:
+    """A complex matrix as the real one that acts on a column of real parts above imaginary parts."""
+    return torch.tensor(np.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]]), dtype=torch.float32)
 
 
 class PowerSpectrogram(nn.Module):
-    """IQ (batch, 2, pulses) to power (batch, n_bins, frames), with Doppler rising from -PRF/2 along the bins.
+    """IQ (batch, 2, pulses) to power (batch, n_bins, frames)."""
 
-    Only whole windows are taken, and nothing is detrended. Unit white noise gives a mean power of one.
-    """
-
-    taper: Tensor
     kernels: Tensor
 
     def __init__(self, n_window: int, hop: int, window: str = "hann", n_bins: int | None = None) -> None:
         super().__init__()
         self.n_window, self.hop, self.n_bins = n_window, hop, n_bins or n_window
-        taper = get_window(window, n_window)
-        taper /= np.linalg.norm(taper)
-        self.register_buffer("taper", torch.tensor(taper, dtype=torch.float32), persistent=False)
-        if n_window <= LONGEST_PRODUCT:
-            cycles = np.fft.fftshift(np.fft.fftfreq(self.n_bins))
-            waves = taper * np.exp(-2j * np.pi * np.outer(cycles, np.arange(n_window)))
-            real, imaginary = np.stack([waves.real, -waves.imag], 1), np.stack([waves.imag, waves.real], 1)
-            kernels = torch.tensor(np.concatenate([real, imaginary]), dtype=torch.float32)
-            self.register_buffer("kernels", kernels, persistent=False)
-
-    def _transform(self, iq: Tensor) -> Tensor:
-        if torch.compiler.is_exporting():  # ONNX Runtime is quicker at the convolution, and torch at the product
-            return nn.functional.conv1d(iq, self.kernels, stride=self.hop)
-        return self.kernels.flatten(1) @ iq.unfold(-1, self.n_window, self.hop).transpose(1, 2).flatten(2).mT
+        cycles = np.fft.fftshift(np.fft.fftfreq(self.n_bins))
+        waves = _taper(window, n_window) * np.exp(-2j * np.pi * np.outer(cycles, np.arange(n_window)))
+        self.register_buffer("kernels", _as_real(waves), persistent=False)
 
     def forward(self, iq: Tensor) -> Tensor:
-        if self.n_window <= LONGEST_PRODUCT:
-            real, imaginary = self._transform(iq).square().chunk(2, dim=1)
-            return real + imaginary
-        frames = iq.unfold(-1, self.n_window, self.hop) * self.taper
-        spectra = torch.fft.fft(torch.view_as_complex(frames.permute(0, 2, 3, 1).contiguous()), n=self.n_bins)
-        power = torch.view_as_real(spectra).square().sum(-1)
-        return power.roll(self.n_bins // 2, -1).transpose(1, 2)
+        if torch.compiler.is_exporting():  # ONNX Runtime is quicker at the convolution, and torch at the product
+            spectra = nn.functional.conv1d(iq, self.kernels.unflatten(1, (2, -1)), stride=self.hop)
+        else:
+            spectra = self.kernels @ iq.unfold(-1, self.n_window, self.hop).transpose(1, 2).flatten(2).mT
+        real, imaginary = spectra.square().chunk(2, dim=1)
+        return real + imaginary
+
+
+class MeanSpectrum(nn.Module):
+    """IQ (batch, 2, pulses) to Welch's spectrum (batch, n_window), from Hann windows that overlap by three quarters.
+
+    One step of Cooley and Tukey's splitting makes a long window cheap: a transform across its eight blocks, and then
+    one along them.
+    """
+
+    taper: Tensor
+    across: Tensor
+    along: Tensor
+
+    def __init__(self, n_window: int) -> None:
+        super().__init__()
+        self.n_window, self.block = n_window, n_window // N_BLOCKS
+        blocks, pulses = np.arange(N_BLOCKS), np.arange(self.block)
+        across = _as_real(np.exp(-2j * np.pi * np.outer(blocks, blocks) / N_BLOCKS))
+        bins = np.arange(-n_window // 2, n_window // 2).reshape(self.block, N_BLOCKS).T
+        along = torch.stack([_as_real(np.exp(-2j * np.pi * np.outer(each, pulses) / n_window)).T for each in bins])
+        taper = torch.tensor(_taper("hann", n_window), dtype=torch.float32).view(N_BLOCKS, 1, 1, self.block)
+        for name, value in (("taper", taper), ("across", across), ("along", along)):
+            self.register_buffer(name, value, persistent=False)
+
+    def forward(self, iq: Tensor) -> Tensor:
+        batch, _, length = iq.shape
+        blocks = nn.functional.pad(iq, (0, length // self.block * self.block - length)).unflatten(2, (-1, self.block))
+        firsts = torch.arange(0, length // self.block - N_BLOCKS + 1, N_BLOCKS // 4, device=iq.device)
+        frames = blocks.index_select(2, (torch.arange(N_BLOCKS, device=iq.device)[:, None] + firsts).flatten())
+        frames = frames.view(batch, 2, N_BLOCKS, -1, self.block).permute(1, 2, 0, 3, 4) * self.taper
+        mixed = (self.across @ frames.reshape(2 * N_BLOCKS, -1)).view(2, N_BLOCKS, -1, self.block)
+        spectra = mixed.permute(1, 2, 0, 3).flatten(2) @ self.along
+        real, imaginary = spectra.square().view(N_BLOCKS, batch, -1, 2 * self.block).mean(2).chunk(2, dim=2)
+        return (real + imaginary).permute(1, 2, 0).flatten(1)
 
 
 def median(values: Tensor) -> Tensor:

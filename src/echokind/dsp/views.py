@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from echokind.dsp.spectra import PowerSpectrogram
+from echokind.dsp.spectra import MeanSpectrum, PowerSpectrogram
 
 MOST_CELLS, MOST_BINS = 512, 128
 SILENCE = 1e-13  # power left by rounding, in IQ whose peak was 1
@@ -49,7 +49,7 @@ class ShortSpectra(nn.Module):
 
     def __init__(self, n_window: int) -> None:
         super().__init__()
-        self.size, self.spectrogram = n_window, PowerSpectrogram(n_window, n_window // 4)
+        self.spectrogram = PowerSpectrogram(n_window, n_window // 4)
 
     def forward(self, iq: Tensor) -> Tensor:
         return self.spectrogram(iq) + SILENCE
@@ -60,10 +60,10 @@ class LongSpectrum(nn.Module):
 
     def __init__(self, n_window: int) -> None:
         super().__init__()
-        self.size, self.spectrogram = n_window, PowerSpectrogram(n_window, n_window // 4)
+        self.spectrum = MeanSpectrum(n_window)
 
     def forward(self, iq: Tensor) -> Tensor:
-        return self.spectrogram(iq).mean(2) + SILENCE
+        return self.spectrum(iq) + SILENCE
 
 
 class GivenSpectra(nn.Module):

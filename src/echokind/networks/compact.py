@@ -25,7 +25,8 @@ class PooledNetwork(nn.Module):
         image = self.image(view)
         if not torch.compiler.is_exporting():
             image = image.contiguous(memory_format=torch.channels_last)  # twice as fast on a CPU
-        columns = self.layers(image).mean(2).float()
+        maps = self.layers(image)
+        columns = (maps.mean(2) if maps.shape[2] > 1 else maps.squeeze(2)).float()
         features = torch.cat([columns.mean(2), columns.amax(2)], 1)
         return self.head(features), features
 

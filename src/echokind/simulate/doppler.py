@@ -43,7 +43,7 @@ def rotorcraft_flights(
         # A stream of its own, so that the echo and the noise stay the same with and without clutter.
         (ground_rng,) = rng.spawn(1)
         target = kind.individual(plan.size_share, rng)
-        track = Track(rng.uniform(*target.speed_m_s), 360 * plan.aspect_share, rng.uniform(-15, 15), rng.uniform(2, 25))
+        track = Track(rng.uniform(*target.speed_m_s), rng.uniform(0, 360), rng.uniform(-15, 15), rng.uniform(2, 25))
         body = _fading(n_pulses, BODY_FADING_HZ / radar.prf, 0.9, rng)
         echo = (body + target.echo(time_s, track, radar, rng)) * phasor(radar.phase_rad_m * track.approach_m(time_s))
 

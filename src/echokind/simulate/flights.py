@@ -13,7 +13,7 @@ from echokind.simulate.scene import Radar, Track, check_between, complex_noise
 MAX_SAMPLES = 200_000_000  # pulses or cells in one call, all held in memory
 MAX_FLIGHTS = 10_000
 NOISE_FLOOR_DB = (-10.0, 10.0)
-_STRIDES = np.sqrt([2, 3, 5, 7, 13]) % 1  # unrelated irrationals, whose multiples fill a cube evenly
+_STRIDES = np.sqrt([2, 3, 5, 13]) % 1  # unrelated irrationals, whose multiples fill a cube evenly
 
 
 class Named(Protocol):
@@ -56,7 +56,6 @@ class Plan:
     snr_share: float
     floor_share: float
     clutter_share: float
-    aspect_share: float
     size_share: float
 
     @classmethod

@@ -124,7 +124,7 @@ def _fly(
 ) -> Flight:
     rng = plan.rng
     turn_deg_s = float(rng.choice([-1, 1]) * rng.uniform(1.5, 3))
-    track = Track(rng.uniform(80, 200), 360 * plan.aspect_share, turn_deg_s, rng.uniform(2, 15))
+    track = Track(rng.uniform(80, 200), rng.uniform(0, 360), turn_deg_s, rng.uniform(2, 15))
     duration_s = rng.uniform(*SWEEP_DEG) / abs(turn_deg_s)
     time_s = np.linspace(0, duration_s, n_profiles, endpoint=False)
     # Load, flaps and flexing move and dim the centres a little, so no two flights share their speckle.

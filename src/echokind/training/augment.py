@@ -88,7 +88,8 @@ def replay(iq: Tensor, speeds: Tensor) -> Tensor:
         levels = floor * (torch.arange(n_filled, device=iq.device) < missing[:, None])
         above, below = torch.randn(2, batch, n_filled, dtype=wide.dtype, device=iq.device) * levels
         wide[:, half : half + n_filled], wide[:, half - length - n_filled : half - length] = above, below.flip(1)
-    fine = torch.fft.ifft(wide, norm="forward")
+    droop = torch.fft.fftfreq(size, device=iq.device).sinc().square()  # of the linear interpolation below
+    fine = torch.fft.ifft(wide / droop, norm="forward")
 
     slack = (length * (1 - speeds)).clamp_min(0) * torch.rand_like(speeds)
     times = OVERSAMPLING * (slack[:, None] + speeds[:, None] * torch.arange(length, device=iq.device))

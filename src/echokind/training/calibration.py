@@ -15,7 +15,7 @@ NONE_WEIGHT, NONE_NOVELTY = 12.0, 3.0
 
 
 def likeliest_weights(parts: list[tuple[np.ndarray, np.ndarray, float]], n_groups: int, start: float) -> np.ndarray:
-    """The weights that make the targets likeliest. Each part has scores (windows, members, classes), targets and a say."""
+    """The weights under which the targets are likeliest. A part is scores, their targets and its say."""
     scores, targets = (np.concatenate([part[index] for part in parts]).astype(kind) for index, kind in enumerate("di"))
     importance = np.concatenate([say / np.bincount(own)[own] / len(np.unique(own)) for _, own, say in parts])
     _, n_members, n_classes = scores.shape
@@ -36,7 +36,7 @@ def likeliest_weights(parts: list[tuple[np.ndarray, np.ndarray, float]], n_group
 
 
 def blend(held: HeldOut, n_classes: int, n_groups: int) -> np.ndarray:
-    """The members' weights: their ratios from all the held-out answers, and their sum from those without added noise."""
+    """The members' weights: their ratios from all the held-out answers, their sum from those with no added noise."""
     expected, noisy = ((each.scores[..., :n_classes], each.targets) for each in (held.expected, held.noisy))
     if expected[0].shape[1] == 1:
         return likeliest_weights([(*expected, 1.0)], n_groups, 1.0)

@@ -17,7 +17,7 @@ from echokind.training.checkpoints import Checkpoints, Curves
 from echokind.training.hardware import rank_and_world, training_on
 from echokind.training.held_out import HeldOut, OutOfFold
 from echokind.training.intake import Intake
-from echokind.training.settings import Settings
+from echokind.training.settings import N_FOLDS, Settings
 from echokind.training.splits import STRETCHES, Split, in_stretches, split
 from echokind.training.stages import Stages
 
@@ -32,7 +32,7 @@ class Fitted:
 def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earlier: Fitted | None) -> Fitted:
     examples, design, n_classes = intake.examples, intake.design, intake.design.n_classes
     targets, seen = examples.known_targets, fingerprints(examples.known)
-    folds = split(targets, intake.groups, intake.owners, intake.classes, 4, int(settings.random_state))
+    folds = split(targets, intake.groups, intake.owners, intake.classes, N_FOLDS, int(settings.random_state))
     job = repr((replace(settings, verbose=False), design, seen, earlier and earlier.spec.threshold)).encode()
     job += examples.targets.tobytes() + folds.folds.tobytes()
     notes = intake.notes + folds.notes
@@ -59,7 +59,9 @@ def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earli
 
     blend = model.calibration.cpu()
     if not stages.frozen:
-        calibration.calibrate(blend, weights, held.expected, settings.false_reject, settings.model)
+        # A new group is the oddest of n + 1 with chance 1 / (n + 1), and the kept model has seen more than a fold's.
+        allowance = 1.0 if folds.groups is None else (n_groups + 1) / (n_groups * (1 - 1 / N_FOLDS) + 1)
+        calibration.calibrate(blend, weights, held.expected, settings.false_reject * allowance, settings.model)
     novelty = calibration.answers(blend, held.recorded)[1]
     units = held.recorded.targets + (0 if folds.groups is None else folds.groups[held.recorded.rows] * n_classes)
     typical, correlation = float(np.median(novelty)), calibration.window_correlation(novelty, units)

@@ -12,8 +12,8 @@ from echokind.training.examples import Examples
 MOST_HELD_OUT = 3000  # windows in each fold
 N_NOISY = 250  # answers with added noise in each fold
 NOISE_LEVELS_DB = {"profile": (20, 15, 10, 5, 0), "iq": (10, 0, -5, -10, -15), "spectrogram": (20, 10, 5, 0, -10)}
-# However alike the training recordings, a target that is a fifth nearer or further should still be known.
-CONTRAST_DB = 3.0
+# However alike the training recordings, a target that is a quarter nearer or further should still be known.
+CONTRAST_DB = 4.0
 
 
 @dataclass(frozen=True)

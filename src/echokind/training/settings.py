@@ -14,6 +14,7 @@ from echokind.networks.presets import MODELS, SIZED_MODELS, Architecture
 from echokind.training.losses import rejection_loss
 
 WIDEST_SPEED_RANGE = 4
+N_FOLDS = 4
 SHORT_RUN_STEPS = 2000  # of 32 samples
 
 
@@ -121,6 +122,6 @@ def choose_recipe(settings: Settings, design: Architecture, n_windows: int) -> R
         loss=partial(nn.functional.cross_entropy, label_smoothing=0.1),
         outlier_share=0.25,
         crop=0.8,
-        n_folds=4,
+        n_folds=N_FOLDS,
         fold_share=0.4,
     )

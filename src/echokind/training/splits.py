@@ -36,7 +36,7 @@ def assign_folds(targets: np.ndarray, groups: np.ndarray, n_folds: int, seed: in
 
 
 def in_stretches(targets: np.ndarray, groups: np.ndarray, n_folds: int = 4) -> Split:
-    """Hold out consecutive stretches of each class in each group, since neighbours in a recording are the most alike."""
+    """Hold out consecutive stretches of each class in each group, since neighbours in time are the most alike."""
     units = groups * (targets.max() + 1) + targets
     order, folds = np.argsort(units, kind="stable"), np.zeros(len(units), int)
     first, last = (np.searchsorted(units[order], units[order], side) for side in ("left", "right"))

@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import echokind as ek
+from echokind import simulate
+from echokind.metrics import auc, mean_recall
+from echokind.runtime.answers import pool
+from echokind.training.calibration import likeliest_weights
+from echokind.training.splits import STRETCHES, split
+
+
+def folds_of(targets, groups, owners=None):
+    targets = np.array(targets)
+    owners = np.arange(len(targets)) if owners is None else owners
+    return split(targets, None if groups is None else np.array(groups), owners, "abcde", 4, 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_group_is_on_both_sides_and_every_class_can_be_trained(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(15, size=300)
+    found = folds_of(groups % 3, groups)
+    assert all(len(set(found.folds[groups == group])) == 1 for group in groups)
+    assert sum(len(found.held_out(fold, groups % 3)) for fold in range(4)) == 300
+
+
+def test_windows_of_one_signal_stay_together():
+    owners = np.repeat(np.arange(8), 5)
+    assert (np.ptp(folds_of(owners % 2, None, owners).folds.reshape(8, 5), axis=1) == 0).all()
+
+
+def test_a_class_in_one_group_is_left_out_of_the_estimate_and_named():
+    targets = np.array([0, 1, 2, 0, 1] * 4)
+    found = folds_of(targets, ["x", "x", "x", "y", "y"] * 4)
+    assert all(2 not in targets[found.held_out(fold, targets)] for fold in range(2))
+    assert "leaves out c" in found.notes[0] and "too few" in found.notes[1]
+
+
+@pytest.mark.parametrize("groups", [[0] * 16, [0] * 8 + [1] * 8])
+def test_without_a_second_recording_stretches_are_held_out_and_it_says_so(groups):
+    found = folds_of([0] * 8 + [1] * 8, groups)
+    assert found.method == STRETCHES and "says nothing of new ones" in found.notes[0]
+    assert (found.folds[::2] == found.folds[1::2]).all()
+
+
+def test_blending_recovers_the_true_weights():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(6000, 2, 3))
+    targets = (softmax(np.array([2.0, 0.5]) @ scores, axis=1).cumsum(1) < rng.random((6000, 1))).sum(1)
+    np.testing.assert_allclose(likeliest_weights([(scores, targets, 1.0)], 1000, 8.0), [2.0, 0.5], atol=0.1)
+
+
+def test_pooling_keeps_the_false_reject_rate(trained):
+    rng = np.random.default_rng(0)
+    spec = replace(trained("profile").spec_, typical_novelty=0.0, window_correlation=0.6)
+    novelty = np.sqrt(0.6) * rng.normal(size=(4000, 1)) + np.sqrt(0.4) * rng.normal(size=(4000, 9))
+    pooled = pool(np.ones((36_000, 3)), novelty.ravel(), np.repeat(np.arange(4000), 9), spec)[1]
+    assert np.mean(pooled > 1.645) == pytest.approx(0.05, abs=0.01)
+
+
+def flights(types=tuple(simulate.AIRCRAFT), n_flights=5, seed=0):
+    return simulate.gather(
+        simulate.aircraft_flights(types, n_flights, n_profiles=12, n_cells=64, snr_db=(15, 25), seed=seed)
+    )
+
+
+def test_the_threshold_holds_on_fresh_flights(trained):
+    assert 0.01 < trained("profile").identify(flights(n_flights=40, seed=9)[0]).unknown.mean() < 0.12
+
+
+def test_examples_of_outliers_sharpen_rejection(trained, simulated):
+    strangers = simulate.random_aircraft(4, seed=1)
+    taught = ek.ProfileClassifier(epochs=6).fit(*simulated("profile"), outliers=flights(strangers, seed=2)[0])
+    known, unknown = flights(seed=3)[0], flights(strangers, seed=4)[0]
+    without, given = (
+        auc(each.novelty_score(known), each.novelty_score(unknown)) for each in (trained("profile"), taught)
+    )
+    assert given > without > 0.7
+
+
+def test_fine_tuning_on_a_new_class_alone_keeps_the_old_ones(saved):
+    newcomer = simulate.random_aircraft(1, seed=1)
+    tuned = ek.ProfileClassifier().fit(*flights(newcomer), start_from=saved("profile"))
+    profiles, labels, _ = flights([*simulate.AIRCRAFT, *newcomer], seed=3)
+    assert len(tuned.classes_) == 4 and mean_recall(labels, tuned.predict(profiles)) > 0.75
+
+
+def test_fine_tuning_on_a_new_site_keeps_what_was_learned(saved):
+    site = flights(n_flights=2, seed=7)
+    tuned = ek.ProfileClassifier(epochs=1).fit(*site, start_from=saved("profile"))
+    fresh = ek.ProfileClassifier(epochs=1).fit(*site)
+    profiles, labels, _ = flights(n_flights=15, seed=3)
+    assert mean_recall(labels, tuned.predict(profiles)) > mean_recall(labels, fresh.predict(profiles))
+    with pytest.raises(ek.InputError, match="cannot change"):
+        ek.ProfileClassifier("cnn").fit(*site, start_from=saved("profile"))
+
+
+def test_real_recordings_train_and_predict(simulated):
+    (signals, labels, groups), (fresh, truth, _) = simulated("iq", n_flights=3), simulated("iq", seed=1)
+    classifier = ek.DopplerClassifier(10_000, epochs=1).fit([iq.real for iq in signals], labels, groups)
+    assert mean_recall(truth, classifier.predict([iq.real for iq in fresh])) > 0.7
+    with pytest.raises(ek.InputError, match="real part"):
+        classifier.predict(fresh)
