@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from echokind.simulate import Flight
 
 N_TRAINING_FLIGHTS, N_TEST_FLIGHTS = 12, 6  # of each type
-N_PROFILES, N_CELLS = 40, 256
+N_PROFILES, N_CELLS, N_NEVER_SEEN_AIRCRAFT = 40, 256, 3
 DURATION_S, DWELLS = 1.25, (1024, 2048, 3072)
 ROTORCRAFT, NEVER_SEEN_ROTORCRAFT = ("hexacopter", "helicopter-3-blade", "helicopter-4-blade"), "bird"
 
@@ -26,7 +26,7 @@ ROTORCRAFT, NEVER_SEEN_ROTORCRAFT = ("hexacopter", "helicopter-3-blade", "helico
 class Job:
     name: str
     training: "Dataset"
-    test: "Dataset"  # other flights, with one more type
+    test: "Dataset"  # other flights, with more types
 
 
 def demo(
@@ -54,8 +54,8 @@ def _aircraft(seed: int) -> Job:
         flights = simulate.aircraft_flights(types, n_flights, n_profiles=N_PROFILES, n_cells=N_CELLS, seed=seed)
         return replace(_gathered(flights, DataOptions(kind="profile")), range_cell_m=WINDOW_M / N_CELLS)
 
-    known, stranger = list(simulate.AIRCRAFT), simulate.random_aircraft(1, seed)
-    return Job("aircraft", flown(known, N_TRAINING_FLIGHTS, seed), flown([*known, *stranger], N_TEST_FLIGHTS, seed + 1))
+    known, others = list(simulate.AIRCRAFT), simulate.random_aircraft(N_NEVER_SEEN_AIRCRAFT, seed)
+    return Job("aircraft", flown(known, N_TRAINING_FLIGHTS, seed), flown([*known, *others], N_TEST_FLIGHTS, seed + 1))
 
 
 def _rotorcraft(seed: int) -> Job:
@@ -98,6 +98,9 @@ def _run(job: Job, folder: Path, seed: int, epochs: int | None) -> None:
     with written_whole(folder / f"{job.name}.png") as scratch:
         contact_sheet(job.test, per_class=3).savefig(scratch, dpi=100)
     show(report, as_json=False, model=model, report=page, pictures=folder / f"{job.name}.png")
-    unknowns = report.unknowns
-    n_detected = round((unknowns.detected or 0) * unknowns.n_samples)
-    say(f'\n{unknowns.labels[0]} was never seen: {n_detected} of its {unknowns.n_samples} samples are "unknown".\n')
+    answers, spec = report.evidence.answers, classifier.spec_
+    say("")
+    for label in report.unknowns.labels:
+        rejected = answers.novelty[job.test.labels == label] > spec.threshold
+        say(f'{label} was never seen in training: {rejected.sum()} of its {len(rejected)} samples are "unknown".')
+    say("")

@@ -84,7 +84,7 @@ def check_writable(path: Path) -> None:
         pass
 
 
-def show(found: "Findings", as_json: bool, already_warned: tuple[str, ...] = (), **files: Any) -> None:
+def show(found: "Findings", as_json: bool, already_said: tuple[str, ...] = (), **files: Any) -> None:
     """The verdict and each class on standard output. Warnings, notes and the `files` written on standard error."""
     from echokind.evaluation.verdict import percent
 
@@ -102,10 +102,11 @@ def show(found: "Findings", as_json: bool, already_warned: tuple[str, ...] = (),
             others = [(x.label, f"{x.auc:.2f}", percent(x.detected), percent(x.false_reject)) for x in found.left_out]
             show_table(("left out", "AUC", "called unknown", "known called unknown"), others)
     for warning in found.warnings:
-        if warning not in already_warned:
+        if warning not in already_said:
             warn(warning)
     for line in found.notes:
-        note(f"note: {line}")
+        if line not in already_said:
+            note(f"note: {line}")
     for name, path in files.items():
         if path:
             note(f"Saved the {name} in {path}")

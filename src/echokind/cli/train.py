@@ -104,8 +104,11 @@ def train(
             f"{n_empty} of {n_read} dwells hold only noise and clutter, and were left out of training and of the "
             "estimate. Pass --keep-empty to keep them."
         )
-    for warning in dataset.warnings if is_first else ():
-        warn(warning)
+    if is_first:
+        for warning in dataset.warnings:
+            warn(warning)
+        for line in notes:
+            note(f"note: {line}")
 
     try:
         classifier.fit(
@@ -131,11 +134,11 @@ def train(
     left_out = stress.leave_each_class_out(classifier, dataset) if leave_out_classes else []
     if not is_first:
         return
-    found, evidence = assessment.on_held_out(classifier, dataset)
+    found, evidence = assessment.on_held_out(classifier, dataset, earlier)
     report = Report.of(replace(found, notes=notes + found.notes, left_out=left_out), evidence)
     if page:
         report.save(page, f"{output.name}, trained on {data.resolve().name}")
-    show(report, as_json, tuple(dataset.warnings), report=page)
+    show(report, as_json, (*dataset.warnings, *notes), report=page)
 
 
 def _check_places(data: Path, output: Path, page: Path | None, checkpoints: Path, resume: bool, is_first: bool) -> None:

@@ -9,11 +9,12 @@ from echokind.conditioning.signals import Signals
 from echokind.estimators import Classifier
 from echokind.evaluation import audits, measures, stress
 from echokind.evaluation.findings import Audit, Findings, NoiseLevel
-from echokind.evaluation.measures import Answers
-from echokind.evaluation.recordings import recordings_of
+from echokind.evaluation.measures import NEVER_SEEN, Answers
+from echokind.evaluation.recordings import recordings_of, subset
 from echokind.evaluation.verdict import NEW_DATA, judged
 from echokind.metrics import mean_recall, recall_interval
 from echokind.runtime.answers import Answering
+from echokind.runtime.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,14 @@ def on_test_data(model: Answering, data: Dataset) -> tuple[Findings, Evidence]:
     by_window = Answers(owners, truth, decisions.probabilities, decisions.novelty)
     evidence = Evidence(model, data, by_window.pooled(owners, spec))
     found = _measured(evidence, by_window, stress.with_noise(model, windows, truth, by_window.predicted))
-
-    n_trained_on = int(audits.trained_on(spec, data).sum())
-    check = Audit("training data", f"The model was trained on {n_trained_on or 'none'} of these samples.")
-    found = replace(found, audits=[check, *found.audits])
-    return judged(replace(found, n_trained_on=n_trained_on, interval=None) if n_trained_on else found), evidence
+    return judged(_checked_for_leaks(found, spec, data)), evidence
 
 
-def on_held_out(classifier: Classifier, data: Dataset) -> tuple[Findings, Evidence]:
-    """For a classifier just fitted on `data`. Every figure comes from folds that did not train on what they judged."""
+def on_held_out(classifier: Classifier, data: Dataset, earlier: Spec | None = None) -> tuple[Findings, Evidence]:
+    """For a classifier just fitted on `data`, perhaps from an `earlier` model.
+
+    Every figure comes from folds that did not train on what they judged.
+    """
     spec, held, validation = classifier.spec_, classifier.held_out_, classifier.validation_
     assert held is not None
     truth = measures.targets_of(data.labels, spec.classes)[held.samples]
@@ -57,7 +57,14 @@ def on_held_out(classifier: Classifier, data: Dataset) -> tuple[Findings, Eviden
         n_groups=validation.n_groups,
         notes=validation.notes,
     )
-    return judged(found), evidence
+    return judged(_checked_for_leaks(found, earlier, data) if earlier else found), evidence
+
+
+def _checked_for_leaks(found: Findings, spec: Spec, data: Dataset) -> Findings:
+    n_trained_on = int(audits.trained_on(spec, data).sum())
+    check = Audit("training data", f"The model had been trained on {n_trained_on or 'none'} of these samples.")
+    interval = None if n_trained_on else found.interval
+    return replace(found, audits=[check, *found.audits], n_trained_on=n_trained_on, interval=interval)
 
 
 def _measured(evidence: Evidence, by_window: Answers, by_noise: list[NoiseLevel]) -> Findings:
@@ -71,6 +78,7 @@ def _measured(evidence: Evidence, by_window: Answers, by_noise: list[NoiseLevel]
         if len(wholes) < len(windows):
             unit = "profile" if spec.kind == "profile" else "window"
             by_level = [windows.part(f"each {unit}"), wholes.part("each whole recording")]
+    of_known_classes = np.flatnonzero(measures.targets_of(data.labels, spec.classes) != NEVER_SEEN)
     bins, calibration_error = measures.calibration(known)
     return Findings(
         verdict="",
@@ -95,6 +103,6 @@ def _measured(evidence: Evidence, by_window: Answers, by_noise: list[NoiseLevel]
         learning_curves=spec.validation.curves,
         unknowns=measures.unknowns(evidence.answers, data, spec),
         left_out=[],
-        audits=audits.audit(data),
+        audits=audits.audit(subset(data, of_known_classes)) if len(of_known_classes) else [],
         mistakes=measures.mistakes(known, data, recordings, spec),
     )

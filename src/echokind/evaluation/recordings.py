@@ -21,6 +21,9 @@ def recordings_of(data: Dataset) -> np.ndarray:
 
 
 def subset(data: Dataset, rows: np.ndarray) -> Dataset:
+    """The samples in `rows`, which rise. All of them are the data itself, uncopied."""
+    if len(rows) == len(data):
+        return data
     return replace(
         data,
         signals=data.signals[rows] if isinstance(data.signals, np.ndarray) else [data.signals[row] for row in rows],
@@ -52,4 +55,4 @@ def without_empty_dwells(data: Dataset) -> Dataset:
     classes = np.unique(data.labels, return_inverse=True)[1]
     is_mostly_present = np.bincount(classes, present) > np.bincount(classes) / 2
     empty = ~present & is_mostly_present[classes] & (np.bincount(recordings, present) > 0)[recordings]
-    return subset(data, np.flatnonzero(~empty)) if empty.any() else data
+    return subset(data, np.flatnonzero(~empty))

@@ -28,9 +28,8 @@ def judged(found: Findings) -> Findings:
     """With its verdict, and with the warnings and notes that follow from its figures."""
     warnings, notes, unknowns = list(found.warnings), list(found.notes), found.unknowns
     if found.n_trained_on:
-        total = found.n_samples + unknowns.n_samples
         leak = (
-            f"The model was trained on {found.n_trained_on:,} of these {total:,} samples, so no figure here says how "
+            f"The model was trained on {found.n_trained_on:,} of these samples, so no figure here says how "
             "it does on new recordings. Evaluate it on recordings that played no part in training."
         )
         warnings.insert(0, leak)

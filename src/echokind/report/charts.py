@@ -18,7 +18,7 @@ MOST_BARS, MOST_NAMED, MOST_COUNTED, MOST_IN_LEGEND = 12, 60, 32, 12
 MARKERS = "os^D"
 
 
-def short(text: str, most: int = 22) -> str:
+def short(text: str, most: int = 26) -> str:
     """A user's text, fit for a figure. Names often differ only at their ends, so the middle gives way."""
     text = "".join(c if c.isprintable() else "?" for c in text)
     return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
@@ -57,7 +57,7 @@ def draw_confusion(axes: Axes, found: Findings) -> None:
 def _bars(axes: Axes, parts: Sequence[Part]) -> None:
     bars = axes.barh(range(len(parts)), [part.mean_recall for part in parts], 0.6, color=BLUE)
     axes.bar_label(bars, [percent(part.mean_recall) for part in parts], padding=3, fontsize=8)
-    axes.set_yticks(range(len(parts)), [short(part.name) for part in parts], parse_math=False)
+    axes.set_yticks(range(len(parts)), [short(part.name, 22) for part in parts], parse_math=False)
     margin = max(4 - len(parts), 0) / 2 + 0.6
     _tidy(axes, "mean recall", shares="x")
     axes.set(xlim=(0, 1.12), xticks=np.linspace(0, 1, 5), ylim=(len(parts) - 1 + margin, -margin))
@@ -96,6 +96,7 @@ def draw_calibration(axes: Axes, found: Findings) -> None:
     sizes = [8 + 300 * each.n_samples / found.n_samples for each in bins]
     axes.scatter([each.confidence for each in bins], [each.accuracy for each in bins], sizes, BLUE, clip_on=False)
     _tidy(axes, "confidence", "share that was right", "xy")
+    axes.set(xlim=(-0.02, 1.06), ylim=(-0.02, 1.08))
 
 
 def _curves(axes: Axes, found: Findings, name: str) -> None:
@@ -149,7 +150,7 @@ def draw_features(axes: Axes, projection: Projection, labels: Sequence[str]) -> 
             continue
         colour, marker = colormaps["tab10"](place % 10), MARKERS[place // 10 % len(MARKERS)]
         dots = axes.scatter(*points, 12, color=colour, marker=marker, alpha=0.8, linewidths=0)
-        entries += [(dots, short(labels[place], 18))] * (len(labels) <= MOST_IN_LEGEND)
+        entries += [(dots, short(labels[place]))] * (len(labels) <= MOST_IN_LEGEND)
     rings = axes.scatter(*projection.points[projection.rejected].T, 48, "none", edgecolors=GREY, linewidths=0.6)
     handles, names = zip(*entries, (rings, "called unknown"), strict=True)
     _tidy(axes, *(f"component {n} ({share:.0%} of variance)" for n, share in enumerate(projection.shares, 1)))

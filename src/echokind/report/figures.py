@@ -45,7 +45,7 @@ def drawings(found: Findings, evidence: Evidence) -> dict[str, Drawing]:
 
 def chart(name: str, draw: Drawing, n_classes: int) -> Figure:
     side = min(max(2.6 + 0.2 * n_classes, 3.7), 9)
-    inches = {"confusion": (side, side - 0.4), "features": (4.6, 4.4)}.get(name, CHART_INCHES)
+    inches = {"confusion": (side, side - 0.4), "features": (3.7, 3.7)}.get(name, CHART_INCHES)
     figure = Figure(figsize=inches, layout="constrained")
     draw(figure.add_subplot())
     return figure

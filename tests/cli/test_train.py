@@ -1,0 +1,140 @@
+import json
+
+import numpy as np
+import pytest
+
+import echokind as ek
+from echokind import simulate
+from echokind.cli import demo
+from echokind.estimators import Classifier
+from echokind.training.checkpoints import Checkpoints
+
+PROFILES = ("--kind", "profile", "--epochs", 1)
+
+
+def write(folder, seed, types=tuple(simulate.AIRCRAFT)):
+    flights = simulate.aircraft_flights(types, 5, n_profiles=8, n_cells=64, snr_db=(15, 25), seed=seed)
+    simulate.write_flights(flights, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def flights(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("data") / "flights", 3)
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Stop each training before it starts, and keep what it was given."""
+    calls = []
+
+    def stop(self, *arguments, **options):
+        calls.append((self.get_params(), arguments, options))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Classifier, "fit", stop)
+    return calls
+
+
+def test_a_stopped_training_resumes_and_ends_with_a_model_and_a_report(cli, flights, tmp_path, monkeypatch):
+    model, checkpoints, save = tmp_path / "m.ek", tmp_path / "m.ek.checkpoints", Checkpoints.save
+    command = ("train", flights, *PROFILES, "-o", model, "--json")
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "save", save_and_stop)
+        stopped = cli(*command)
+    assert stopped.status == 130 and "--resume" in stopped.err and not model.exists()
+    refused = cli(*command)
+    assert refused.status == 2 and "--resume" in refused.err and any(checkpoints.iterdir())
+
+    found, spec = json.loads(cli(*command, "--resume").out), ek.load(model).spec_
+    assert (found["mean_recall"], found["interval"]) == (spec.validation.mean_recall, spec.validation.interval)
+    assert found["n_groups"] == 15 and spec.data_options["kind"] == "profile"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.ek", "m.html"]
+    assert found["verdict"] in (tmp_path / "m.html").read_text("utf-8")
+
+    again = cli("evaluate", model, flights, "--no-report")
+    assert again.out.startswith("This is not a fair test") and again.err.startswith("warning: The model was trained on")
+
+
+def test_evaluate_needs_no_options_and_counts_other_labels_as_unknown(cli, saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = write(tmp_path / "test", 4, [*simulate.AIRCRAFT, *simulate.random_aircraft(1, 0)])
+    found = json.loads(cli("evaluate", saved("profile"), data, "--json").out)
+    assert found["mean_recall"] > 0.6 and found["unknowns"]["n_samples"] == 40 and found["warnings"] == []
+    assert not list(tmp_path.glob("*.html"))
+    assert cli("evaluate", saved("profile"), data).out.startswith(found["verdict"])
+    assert (tmp_path / "profile-on-test.html").exists()
+    assert cli("evaluate", saved("profile"), data, "-o", saved("profile")).status == 2
+
+
+def test_profiles_of_another_length_are_refused_by_name(cli, saved, tmp_path):
+    simulate.write_flights(simulate.aircraft_flights(n_flights=1, n_profiles=4, n_cells=100), tmp_path / "long")
+    result = cli("evaluate", saved("profile"), tmp_path / "long", "-o", tmp_path / "report.html")
+    assert result.status == 2 and "an-26" in result.err and "64" in result.err
+    assert not (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--speed-range", 2), "--speed-range cannot be used for profile"),
+        (("--no-denoise",), "--denoise cannot be used"),
+        (("--keep-empty",), "--keep-empty does not apply"),
+        (("--rejection-weight", 3), "cnn-bert only"),
+        (("--model", "vit-s-m"), "does not take profile"),
+        (("--width", 32), "not to compact"),
+        (("--from", "absent.ek"), "absent.ek"),
+        (("--outliers", "absent"), "absent"),
+    ],
+)
+def test_options_that_do_not_suit_are_refused_and_leave_nothing(cli, flights, tmp_path, options, cause):
+    result = cli("train", flights, *PROFILES, "-o", tmp_path / "m.ek", *options)
+    assert result.status == 2 and cause in result.err and not list(tmp_path.iterdir())
+
+
+def test_one_class_and_an_unwritable_output_are_refused_before_training(cli, flights, tmp_path, fits):
+    (tmp_path / "file").touch()
+    assert "cannot be written" in cli("train", flights, *PROFILES, "-o", tmp_path / "file" / "m.ek").err
+    assert "is a folder" in cli("train", flights, *PROFILES, "-o", tmp_path).err
+    one = write(tmp_path / "one", 0, ["an-26"])
+    assert "only the class 'an-26'" in cli("train", one, *PROFILES, "-o", tmp_path / "m.ek").err
+    assert not fits
+
+
+def test_fine_tuning_takes_its_settings_from_the_model_and_outliers_need_no_labels(cli, saved, tmp_path, fits):
+    one = write(tmp_path / "one", 0, ["an-26"])
+    (tmp_path / "others").mkdir()
+    np.save(tmp_path / "others" / "some.npy", simulate.outlier_profiles(20, 64))
+    cli("train", one, "--from", saved("profile"), "--outliers", tmp_path / "others", "--seed", 7, "-o", tmp_path / "m")
+    ((parameters, arguments, options),) = fits
+    assert (parameters["random_state"], parameters["epochs"], options["start_from"]) == (7, None, saved("profile"))
+    assert np.shape(arguments[3]) == (20, 64)
+
+
+def test_empty_dwells_are_dropped_unless_kept(cli, tmp_path, fits):
+    rng, tone = np.random.default_rng(0), 3 * np.exp(1j * np.arange(1024)) * (np.arange(1024) < 768)
+    for name in ("a/1", "a/2", "b/1", "b/2"):
+        (tmp_path / "iq" / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / "iq" / name, rng.normal(size=(1024, 2)) @ [1, 1j] + tone)
+    for keep in ((), ("--keep-empty",)):
+        result = cli("train", tmp_path / "iq", "--prf", 1000, "--dwell", 256, "-o", tmp_path / "m.ek", *keep)
+        assert ("4 of 16 dwells" in result.err) != bool(keep)
+    assert [len(arguments[0]) for _, arguments, _ in fits] == [12, 16]
+
+
+def test_later_processes_under_torchrun_print_and_write_nothing(cli, flights, tmp_path, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setattr(Classifier, "fit", lambda self, *arguments, **options: self)
+    result = cli("train", flights, *PROFILES, "-o", tmp_path / "m.ek")
+    assert (result.status, result.out, result.err, list(tmp_path.iterdir())) == (0, "", "", [])
+
+
+def test_the_demo_tests_on_other_flights_and_on_types_that_it_did_not_train_on():
+    for job in (demo._aircraft(0), demo._rotorcraft(0)):
+        assert not {*job.training.groups} & {*job.test.groups}
+        assert {*job.training.labels} < {*job.test.labels}

@@ -1,0 +1,117 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from echokind import simulate
+from echokind.conditioning.dataset import DataOptions, Dataset, load_dataset
+from echokind.evaluation.audits import audit
+from echokind.evaluation.recordings import without_empty_dwells
+
+
+def dataset(kind, signals, labels, groups):
+    return Dataset(kind, signals, labels, groups, [f"sample {n}" for n in range(len(labels))])
+
+
+def warned(data):
+    return {each.name for each in audit(data) if each.warning}
+
+
+def altered(data, change):
+    """`change` takes a signal and its class's number."""
+    targets = np.unique(data.labels, return_inverse=True)[1]
+    return replace(data, signals=[change(signal, target) for signal, target in zip(data.signals, targets, strict=True)])
+
+
+def noise(rng, length):
+    return rng.normal(size=length) + 1j * rng.normal(size=length)
+
+
+@pytest.fixture(scope="module")
+def profiles():
+    return dataset("profile", *simulate.gather(simulate.aircraft_flights(n_profiles=10, n_cells=128)))
+
+
+@pytest.fixture(scope="module")
+def dwells():
+    return dataset("iq", *simulate.gather(simulate.rotorcraft_flights(duration_s=0.31), (512, 1024)))
+
+
+def test_sound_simulated_data_draws_no_warning(profiles, dwells, simulated):
+    assert warned(profiles) == warned(dwells) == warned(dataset("spectrogram", *simulated("spectrogram"))) == set()
+
+
+def test_a_noise_floor_for_each_class_is_found():
+    flights = [
+        flight
+        for name, snr_db in zip(simulate.AIRCRAFT, (5, 12, 19), strict=True)
+        for flight in simulate.aircraft_flights([name], n_profiles=10, n_cells=128, snr_db=(snr_db, snr_db + 3))
+    ]
+    assert "noise floor" in warned(dataset("profile", *simulate.gather(flights)))
+
+
+def test_clutter_in_the_edge_cells_of_one_class_is_found(profiles):
+    clutter = np.arange(128) < 10
+    planted = altered(profiles, lambda signal, target: signal + clutter * (target == 0) * 2 * signal.mean())
+    assert warned(planted) == {"edge cells"}
+
+
+def test_a_gain_for_each_class_is_found(profiles):
+    assert warned(altered(profiles, lambda signal, target: signal * 100.0**target)) == {"raw gain"}
+
+
+def test_a_length_for_each_class_is_found(dwells):
+    assert "length" in warned(altered(dwells, lambda signal, target: signal[: 300 + 50 * target]))
+
+
+def test_groups_that_share_nothing_but_their_label_make_a_random_split_optimistic():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(24), 8)
+    signatures = [noise(rng, 16) for _ in range(24)]
+    signals = [np.convolve(noise(rng, 2048), signatures[group]) for group in groups]
+    (gap,) = (each for each in audit(dataset("iq", signals, groups % 3, groups)) if each.name == "random split")
+    assert gap.warning and gap.score > 0.9 and gap.reference < 0.55
+
+
+def test_copies_and_overlaps_count_only_across_groups(profiles, dwells):
+    def with_signal(data, index, signal):
+        return replace(data, signals=[signal if n == index else each for n, each in enumerate(data.signals)])
+
+    assert warned(with_signal(profiles, 1, profiles.signals[0])) == set()
+    assert warned(with_signal(profiles, 15, profiles.signals[0])) == {"duplicates"}
+    assert warned(with_signal(dwells, 6, dwells.signals[1][300:812])) == {"duplicates"}
+
+
+def test_a_class_that_coincides_with_a_group_is_named(profiles):
+    groups = np.where(profiles.labels == "an-26", "Monday", profiles.groups)
+    (found,) = (each for each in audit(replace(profiles, groups=groups)) if each.name == "class and group")
+    assert "an-26" in found.warning and "yak-42" not in found.warning
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "flaw"),
+    [
+        ("aircraft/Train_hrrp.mat", {"kind": "profile", "label_columns": "0:3"}, "noise floor"),
+        ("vehicles/train.npz", {"kind": "profile", "variable": "profiles", "labels": "labels"}, "edge cells"),
+        (
+            "rotor",
+            {"prf": 5000, "pattern": "*_Foil_{label}__*.mat", "dwell": "2048", "group_regex": "Hovering_o(?:n|ff)"},
+            "random split",
+        ),
+    ],
+)
+def test_the_known_flaws_of_measured_data_are_found(measured, path, options, flaw):
+    assert flaw in warned(load_dataset(measured / path, DataOptions(**options)))
+
+
+def test_empty_dwells_go_only_where_the_target_was_there_to_be_seen():
+    rng, tone = np.random.default_rng(0), 3 * np.exp(1j * np.arange(256))
+    recordings = {"drone/a": "1110", "drone/b": "1111", "drone/faint": "00", "sky/a": "0001", "sky/b": "0000"}
+    marks = [(name, n, mark) for name, text in recordings.items() for n, mark in enumerate(text)]
+    data = Dataset(
+        "iq",
+        [noise(rng, 256) + int(mark) * tone for _, _, mark in marks],
+        np.array([name.split("/")[0] for name, _, _ in marks]),
+        np.array([name for name, _, _ in marks]),
+        [f"{name}, from {256 * n}" for name, n, _ in marks],
+    )
+    assert set(data.sources) - set(without_empty_dwells(data).sources) == {"drone/a, from 768"}
