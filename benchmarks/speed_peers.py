@@ -21,11 +21,12 @@ def minirocket(signals: list, labels: np.ndarray, features: Callable[[np.ndarray
     """aeon's classifier with its defaults and two jobs. It takes one length, so there is one for each."""
     from aeon.classification.convolution_based import MiniRocketClassifier
 
-    lengths = np.array([len(signal) for signal in signals])
+    lengths, n_threads = np.array([len(signal) for signal in signals]), torch.get_num_threads()
     fitted = {
         length: MiniRocketClassifier(n_jobs=2, random_state=0).fit(features(rows), labels[lengths == length])
         for length, rows in by_length(signals).items()
     }
+    torch.set_num_threads(n_threads)  # Numba shares torch's OpenMP, and sets its thread count
     return lambda asked: [fitted[length].predict(features(rows)) for length, rows in by_length(asked).items()]
 
 

@@ -47,7 +47,7 @@ def export(
     say(f"The fp32 graph is within {exported.difference:.1e} of torch, on {checked_on}.")
     if agreement := exported.agreement:
         say(
-            f"int8 agreement: {agreement.decisions:.1%} of labels, and {agreement.classes:.1%} of likeliest classes, on "
+            f"int8 agreement: {agreement.decisions:.1%} of labels and {agreement.classes:.1%} of likeliest classes on "
             f"{agreement.n_checked} windows. {agreement.n_calibrating} others calibrated {agreement.n_products} layers."
         )
         if agreement.n_checked < 300:

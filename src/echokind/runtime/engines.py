@@ -25,7 +25,8 @@ def open_session(graph: bytes, threads: int | None = None) -> onnxruntime.Infere
     options.add_session_config_entry("session.load_model_format", "ONNX")
     # Threads that spin between runs take the cores from NumPy, and from any other model.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    slower = ["SkipLayerNormFusion"]  # on a CPU, than the two operators that it replaces
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower)
 
 
 def choose_engine(name: str, is_int8: bool, n_bytes: int) -> str:

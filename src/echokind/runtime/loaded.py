@@ -59,5 +59,5 @@ def running_graph_of(path: str | Path) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"{path}: its graph cannot be run ({str(error).strip()[:300]}). Upgrade echokind and its engine, or train again."
+            f"{path}: its graph cannot be run ({str(error).strip()[:300]}). Upgrade onnxruntime, or train again."
         ) from error

@@ -1,0 +1,112 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+import echokind as ek
+from echokind.runtime import engines, portable
+from echokind.runtime.archive import FACTS, GRAPH, WEIGHTS, read_model, write_model
+
+
+def rezipped(source, path, name, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
+        for each in old.namelist():
+            new.writestr(each, change(old.read(each)) if each == name else old.read(each))
+    return path
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.9999])
+def test_a_truncated_model_is_refused(saved, tmp_path, share):
+    whole = saved("profile").read_bytes()
+    (path := tmp_path / "cut.ek").write_bytes(whole[: int(share * len(whole))])
+    with pytest.raises(ek.InputError, match=r"cut\.ek: is not a whole"):
+        ek.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        (GRAPH, lambda content: content[:-9] + b"\1" * 9, "graph.onnx was altered"),
+        (WEIGHTS, lambda content: content + b" ", "weights.safetensors was altered"),
+        (FACTS, lambda content: json.dumps(json.loads(content) | {"threshold": 9}), "model.json was altered"),
+        (FACTS, lambda content: json.dumps(json.loads(content) | {"format": 2}), "format 2.*Upgrade"),
+    ],
+)
+def test_an_altered_or_newer_model_is_refused(saved, tmp_path, name, change, cause):
+    with pytest.raises(ek.InputError, match=cause):
+        ek.load(rezipped(saved("profile"), tmp_path / "changed.ek", name, change))
+
+
+def graph_reading(file_name, place):
+    tensor = TensorProto(name="outside", data_type=TensorProto.FLOAT, dims=[1], data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value=file_name)
+    constant = helper.make_node("Constant", [], ["value"], value=tensor)
+    model = helper.make_model(helper.make_graph([], "outer", [], []))
+    if place == "initializer":
+        model.graph.initializer.append(tensor)
+    elif place == "sparse":
+        model.graph.sparse_initializer.add(values=tensor)
+    elif place == "subgraph":
+        branch = helper.make_graph([constant], "inner", [], [])
+        model.graph.node.append(helper.make_node("If", ["yes"], ["value"], then_branch=branch, else_branch=branch))
+    else:
+        model.functions.append(helper.make_function("own", "f", [], ["value"], [constant], []))
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize("place", ["initializer", "sparse", "subgraph", "function"])
+def test_a_graph_that_refers_to_another_file_is_refused(saved, tmp_path, cli, place):
+    spec, weights = read_model(saved("profile"), WEIGHTS)
+    graph = graph_reading("beside.bin", place)
+    write_model(tmp_path / "model.ek", spec, {WEIGHTS: weights, GRAPH: graph})
+    (tmp_path / "sealed.onnx").write_bytes(portable.sealed(graph))
+    for name in ("model.ek", "sealed.onnx"):
+        with pytest.raises(ek.InputError, match="refers to a file outside itself"):
+            ek.load(tmp_path / name)
+    assert "refers to a file outside itself" in cli("export", tmp_path / "model.ek").err
+
+
+def test_the_word_location_alone_is_no_fault(saved):
+    model = onnx.load_from_string(read_model(saved("profile"), GRAPH)[1])
+    model.doc_string = "location"
+    assert portable.require_self_contained("model.ek", model.SerializeToString()) is None
+
+
+def test_a_graph_that_is_no_graph_is_refused(saved, tmp_path):
+    write_model(tmp_path / "odd.ek", read_model(saved("profile"), GRAPH)[0], {WEIGHTS: b"", GRAPH: b"no graph"})
+    with pytest.raises(ek.InputError, match=r"odd\.ek: its graph cannot be run"):
+        ek.load(tmp_path / "odd.ek")
+
+
+def test_openvino_is_chosen_only_for_large_int8_graphs(monkeypatch):
+    monkeypatch.setattr(engines.platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(engines, "find_spec", lambda name: True)
+    chosen = [engines.choose_engine("auto", *graph) for graph in ((True, 10**7), (True, 10**5), (False, 10**8))]
+    assert chosen == ["openvino", "onnxruntime", "onnxruntime"]
+    monkeypatch.setattr(engines, "find_spec", lambda name: None)
+    assert engines.choose_engine("auto", True, 10**7) == "onnxruntime"
+    with pytest.raises(ek.InputError, match=r"echokind\[openvino\]"):
+        engines.choose_engine("openvino", True, 10**7)
+
+
+@pytest.mark.skipif(not engines.find_spec("openvino"), reason="OpenVINO is not installed")
+@pytest.mark.parametrize("kind", ["profile", "iq"])
+def test_openvino_keeps_full_precision_and_loads_no_telemetry(saved, trained, simulated, kind):
+    signals = simulated(kind, seed=1)[0][:8]
+    answer = ek.load(saved(kind), engine="openvino").predict_proba(signals)
+    np.testing.assert_allclose(answer, trained(kind).predict_proba(signals), atol=1e-3)
+    assert not [name for name in sys.modules if name.startswith(("openvino_telemetry", "openvino.tools.ovc"))]
+
+
+def test_predict_imports_nothing_heavy(saved, simulated, tmp_path):
+    np.save(tmp_path / "dwell.npy", simulated("iq")[0][0])
+    command = [sys.executable, "-X", "importtime", "-m", "echokind", "predict", saved("iq"), tmp_path / "dwell.npy"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"torch", "sklearn", "scipy", "onnx", "openvino", "matplotlib"}
