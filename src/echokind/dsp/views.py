@@ -37,7 +37,10 @@ class AlignedProfile(nn.Module):
         profiles = self._starting_at(signal[:, 0], strongest) / peak.clamp_min(torch.finfo(torch.float32).tiny) + 1e-6
         roots = profiles.sqrt()
         weights = (roots - roots.mean(1, keepdim=True)).square()
-        opposite = (weights @ self.waves.T @ self.waves).argmin(1, keepdim=True)
+        x, y = (weights @ self.waves.T).chunk(2, 1)
+        cosine, sine = self.waves[0], self.waves[1]
+        # The first term alone is least at the same cell, but so flat there that rounding would often choose another.
+        opposite = (x * cosine + y * sine + (x * sine - y * cosine).abs()).argmin(1, keepdim=True)
         profiles = self._starting_at(profiles, opposite)
         if self.merged > 1:
             profiles = nn.functional.avg_pool1d(profiles.square()[:, None], self.merged)[:, 0].sqrt()

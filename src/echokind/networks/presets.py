@@ -74,9 +74,9 @@ def _doppler_parts(design: Architecture) -> Parts:
     members: dict[str, Member] = {}
     if design.kind == "iq":
         # The short window makes a typical dwell's picture about twice as wide as it is high.
-        n_bins = min(max(2 ** round(math.log2(2 * design.typical) / 2), 32), 128)
+        n_long = min(2 ** int(math.log2(design.shortest / 2)), 512)
+        n_bins = min(max(2 ** round(math.log2(2 * design.typical) / 2), 32), 128, 2 * n_long)
         n_frames = 4 * design.typical // n_bins
-        n_long = min(max(2 ** int(math.log2(design.shortest / 2)), 32), 512)
         views = {"spectra": ShortSpectra(n_bins), "spectrum": LongSpectrum(n_long)}
         members["lines"], min_length = Member("spectrum", Lines(n_long), Ridge()), max(n_bins, n_long)
     else:

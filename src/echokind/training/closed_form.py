@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from echokind.networks.prototypes import Prototypes, Ridge
 
 OWN_SHARE = 0.6  # of a prototype; its two nearest neighbours make up the rest
-RIDGE = 1e-4
+RIDGE = 4e-5
 BATCH = 1024
 
 

@@ -1,6 +1,7 @@
 """Fitting a model's members on some of the windows: the network by gradient, and every head in closed form."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,8 +14,9 @@ from echokind.training.closed_form import Pool, fit_head
 from echokind.training.examples import Examples
 
 MOST_RECORDED = 6000  # windows that a head is solved on; only the network sees more
+MOST_OUTLIERS = 1200
 N_VARIED, N_NOISY = 1500, 2500  # augmented windows, at most
-MOST_COPIES = 16  # of each kind, for each window
+MOST_COPIES = 32  # of each kind, for each window
 JITTER = 1.1  # speeds always vary a little between recordings
 LINE_JITTER = 1.005  # but a line must stay within its bin, or noise hides it
 
@@ -55,41 +57,41 @@ class Heads:
             fit_head(member.head, pool, self.design.n_outputs, bank_sizes(member, self.design), earlier)
         model.to(self.examples.device)
 
-    def _describe(self, model: Model, members: dict[str, Member], rows: np.ndarray, share: float) -> dict[str, Pool]:
-        examples, view = self.examples, next(iter(members.values())).view
+    def _plan(self, view: str, rows: np.ndarray, share: float) -> list[tuple[np.ndarray, Augmentation]]:
+        """The rows that a pool is made of, each lot with its augmentation. The unaltered ones come first."""
+        examples, kind = self.examples, self.design.kind
         recorded = examples.balanced(rows, int(share * MOST_RECORDED))
-        outliers = examples.with_outliers(rows[:0])
-        parts = [
-            (np.concatenate([recorded, examples.balanced(outliers, int(share * 1200))]), Augmentation(self.design.kind))
-        ]
+        outliers = examples.balanced(examples.with_outliers(rows[:0]), int(share * MOST_OUTLIERS))
+        plan = [(np.concatenate([recorded, outliers]), Augmentation(kind))]
         if self.design.model == "compact":
-            speed_range = max(self.augmentation.speed_range, LINE_JITTER if view == "spectrum" else JITTER)
-            varied = replace(self.augmentation, speed_range=speed_range)
-            for count, augmentation in (
-                (N_VARIED * (self.design.kind != "profile"), varied),
-                (N_NOISY, replace(varied, noisy_share=1)),
-            ):
-                if count := min(int(share * count), MOST_COPIES * len(recorded)):
-                    parts.append((np.resize(recorded, count), augmentation))
+            # Lines are what survives the most noise, so they are shown twice as much of it.
+            jitter, n_noisy = (LINE_JITTER, 2 * N_NOISY) if view == "spectrum" else (JITTER, N_NOISY)
+            varied = replace(self.augmentation, speed_range=max(self.augmentation.speed_range, jitter))
+            lots = [(0 if kind == "profile" else N_VARIED, varied), (n_noisy, replace(varied, noisy_share=1))]
+            plan += [
+                (np.resize(recorded, min(int(share * count), int(share * MOST_COPIES) * len(recorded))), augmentation)
+                for count, augmentation in lots
+                if count
+            ]
+        return plan
 
-        sizes: dict[str, list[int]] = {}
+    def _describe(self, model: Model, members: dict[str, Member], rows: np.ndarray, share: float) -> dict[str, Pool]:
+        """Pools for members that see the same view. `share` scales their size."""
+        examples, view = self.examples, next(iter(members.values())).view
+        plan, sizes = self._plan(view, rows, share), {}
 
-        def features(stack: Tensor) -> list[Tensor]:
-            seen = model.view(view, stack)
+        def features(augmentation: Augmentation, stack: Tensor) -> list[Tensor]:
+            seen = model.view(view, augmentation(stack))
             blocks = {name: member.describe(seen) for name, member in members.items()}
             sizes.update({name: [block.shape[1] for block in each] for name, each in blocks.items()})
             return [torch.cat(each, 1) for each in blocks.values()]
 
-        results = [examples.apply(lambda stack, alter=alter: features(alter(stack)), part) for part, alter in parts]  # type: ignore[misc]
-        every_row = np.concatenate([part for part, _ in parts])
-        targets = torch.from_numpy(examples.targets[every_row])
-        quiet = torch.cat([torch.full((len(part),), not alter.noisy_share) for part, alter in parts])
+        results = [examples.apply(partial(features, augmentation), lot) for lot, augmentation in plan]
+        origins = np.concatenate([lot for lot, _ in plan])
+        targets = torch.from_numpy(examples.targets[origins])
+        quiet = torch.cat([torch.full((len(lot),), not augmentation.noisy_share) for lot, augmentation in plan])
+        typical = quiet & (targets < examples.n_classes)
         return {
-            name: Pool(
-                list(torch.cat(values).split(sizes[name], 1)),
-                targets,
-                every_row,
-                quiet & (targets < examples.n_classes),
-            )
+            name: Pool(list(torch.cat(values).split(sizes[name], 1)), targets, origins, typical)
             for name, values in zip(members, zip(*results, strict=True), strict=True)
         }
