@@ -135,7 +135,7 @@ def _step(network: nn.Module, logits_of: Callable, in_bf16: bool) -> Callable:
 
 def training_rows(models: Models) -> Iterator[tuple]:
     """A batch has one length in echokind, so ViT-S-M's time is the mean of a step at each, front end included."""
-    in_bf16, size = has_bf16(torch.device("cpu")), 3 if models.quick else 8
+    in_bf16, size = has_bf16(torch.device("cpu")), 3 if models.quick else 16
     route, front = "bf16" if in_bf16 else "fp32: this CPU lacks bf16", nn.Sequential(HighPass(), Denoiser())
     for name, kind, network, stock, signals in (
         ("CNN-BERT", "profile", CnnBert(256, 4), peers.StockCnnBert(256), profiles(256, True)[0]),
@@ -144,10 +144,10 @@ def training_rows(models: Models) -> Iterator[tuple]:
         ours, theirs = _step(network, lambda stack, net=network: net(stack)[0], in_bf16), _step(stock, stock, False)
         stacks = [torch.from_numpy(to_stack(rows[:size], kind)) for rows in peers.by_length(signals).values()]
         prepare = front if kind == "iq" else nn.Identity()
-        theirs(signals[:2])
+        theirs(signals[:2]), ours(stacks[0][:2])
         ours_s = np.mean([seconds(lambda s=stack, run=ours, f=prepare: run(f(s))) for stack in stacks])
         job = f"training step, {name}", "stock fp32" + ", padded" * (kind == "iq"), "2, 3"
-        yield line(job, route, size, ours_s, seconds(partial(theirs, signals[:size]), long_s=4))
+        yield line(job, route, size, ours_s, seconds(partial(theirs, signals[:size])))
 
 
 def front_end_rows(models: Models) -> Iterator[tuple]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import echokind as ek
+from echokind.io.recording import LazySamples
 from echokind.runtime.answers import Answering
 
 PRF, WINDOW = 1000, 256
@@ -71,6 +72,15 @@ def test_gap_sets_the_silence_that_ends_an_event():
     assert [len(scan(samples, gap=gap)) for gap in (None, 2)] == [2, 1]
 
 
+def test_a_quiet_start_teaches_the_receivers_spurs():
+    samples = stream((None, 30), ("low", 3), (None, 100))
+    samples += 5 * np.exp(2.7j * np.arange(len(samples))) + 100 * np.exp(1.9j * np.arange(len(samples)))
+    assert scan(samples)[0].start == 0
+    (event,) = scan(samples, background=10)
+    assert (event.start, event.end) == pytest.approx((30, 33), abs=WINDOW / PRF)
+    assert scan(samples, 999, background=10) == [event]
+
+
 def test_all_windows_labels_what_seems_empty():
     assert scan(stream((None, 2)), all_windows=True)[0].start == 0
 
@@ -89,6 +99,14 @@ def test_no_window_crosses_a_gap_and_only_short_frames_are_pooled(seconds, n_eve
     assert max(model.spans) < 100
     assert len(events) == n_events
     assert sum(event.end - event.start for event in events) == pytest.approx(4 * seconds)
+
+
+def test_a_recording_on_disk_is_never_loaded_whole():
+    samples, fetched = stream((None, 100), ("low", 100)), []
+    on_disk = LazySamples(len(samples), lambda start, stop: fetched.append(stop - start) or samples[start:stop])
+    scanner = ek.Scanner(ToneModel())
+    assert scanner.feed(on_disk) + scanner.finish() == scan(samples)
+    assert max(fetched) < len(samples) / 2
 
 
 def test_memory_does_not_grow_with_one_endless_target():

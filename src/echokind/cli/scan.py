@@ -54,6 +54,9 @@ def scan(
         float | None, Option(help="Seconds with no target that end an event.", show_default="3 windows")
     ] = None,
     frame_rate: Annotated[float | None, Option(help="Frames or profiles a second, for times in seconds.")] = None,
+    background: Annotated[
+        float | None, Option(help="Seconds at the start with no target, from which to learn the receiver's spurs.")
+    ] = None,
     all_windows: Annotated[bool, Option("--all-windows", help="Label even windows that seem empty.")] = False,
     engine: Engine = "auto",
 ) -> None:
@@ -73,7 +76,7 @@ def scan(
     if frame_rate is not None and spec.kind == "iq":
         raise InputError("--frame-rate is for spectrograms and profiles. Pass --prf for IQ.")
     rate = options.prf if is_live and spec.kind == "iq" else frame_rate
-    scanner = Scanner(loaded, rate, window=window, gap=gap, all_windows=all_windows)
+    scanner = Scanner(loaded, rate, window=window, gap=gap, background=background, all_windows=all_windows)
     job = _Job(scanner, "standard input" if is_live else str(recording), keeps_events=bool(outputs))
     if spec.kind != "iq" and frame_rate is None:
         job.time_unit = "profiles" if spec.kind == "profile" else "frames"
@@ -83,6 +86,8 @@ def scan(
         job.overview = Overview(spec)
     chunks = job.open(None if is_live else recording, options_for(spec, options))
     job.write(sys.stdout, form, job.events(chunks, is_live))
+    if spec.kind == "iq" and scanner.n_present == scanner.n_windows and not all_windows:
+        note("No window was empty. If that is a receiver's steady tone, pass --background with the quiet seconds.")
     for path in outputs:
         job.save(path)
         note(f"Saved {path}")

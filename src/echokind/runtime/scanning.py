@@ -11,7 +11,9 @@ from echokind.conditioning import presence
 from echokind.conditioning.signals import UNITS, Signals
 from echokind.errors import InputError
 from echokind.io.reading import SAME_RATE
+from echokind.io.recording import LazySamples
 from echokind.runtime.answers import Answering
+from echokind.runtime.background import Background
 from echokind.runtime.events import LEAST_WINDOWS, Event, Tracker, Window
 
 BLOCK_VALUES = 2**16  # taken from a chunk at once, which keeps the presence test in the processor's cache
@@ -37,6 +39,8 @@ class Scanner:
             Other kinds default to 1, so that times count frames or profiles.
         window: Pulses or frames in a window. The default is the longest that the model was trained on.
         gap: Seconds without a target that end an event. The default is three windows in a row.
+        background: Seconds at the start of an IQ stream that hold no target. The presence test learns the receiver's
+            spurs and hum from them. Without it, a steady tone is a target.
         all_windows: Skip the presence test, for a target that hides in the clutter or fills the spectrum.
     """
 
@@ -47,6 +51,7 @@ class Scanner:
         *,
         window: int | None = None,
         gap: float | None = None,
+        background: float | None = None,
         all_windows: bool = False,
     ) -> None:
         self.model, self.all_windows = model, all_windows
@@ -66,12 +71,24 @@ class Scanner:
         self._ending_windows = LEAST_WINDOWS if gap is None else max(math.ceil(gap * self.rate / self.hop), 1)
         self._overlap = min(self.window, 2)
         self._tracker, self._evidence = Tracker(spec, self.rate, self._overlap), np.empty(0)
-        self.n_samples = self.n_windows = 0  # taken, and tested, so far
+        self._background = None if background is None else self._new_background(background)
+        self.n_samples = self.n_windows = self.n_present = 0  # taken, tested, and found to hold a target, so far
         self._pending: np.ndarray | None = None  # from the next window's start on
         self._stretch_start = self._spoken_for = self._stretch_windows = self._n_empty = 0
 
+    def _new_background(self, seconds: float) -> Background:
+        if self.spec.kind != "iq" or self.all_windows:
+            raise InputError("a background serves the presence test, and only for IQ. Leave it out.")
+        if not (least_s := 4 * self.window / self.rate) <= seconds < math.inf:
+            raise InputError(f"the background is {seconds} s. Give at least four windows, which is {least_s:g} s.")
+        self._shortest = self.window
+        return Background(int(seconds * self.rate - self.window) // self.hop + 1, self.window)
+
     def feed(self, chunk: Any) -> list[Event]:
         """Take the next pulses, frames (bins, frames) or profiles (n, cells). Return the events that have ended."""
+        if isinstance(chunk, LazySamples):  # as `read` gives a large file, which must not be loaded whole
+            starts = range(0, len(chunk), BLOCK_VALUES)
+            return [event for start in starts for event in self.feed(chunk[start : start + BLOCK_VALUES])]
         return [event for block in self._blocks(chunk) for event in self._slide(block)]
 
     def interrupt(self) -> list[Event]:
@@ -125,10 +142,16 @@ class Scanner:
         self._pending = samples[..., len(windows) * self.hop :]
         return self._judge(windows, self.n_samples - samples.shape[-1])
 
+    def _presence(self, signals: np.ndarray) -> np.ndarray:
+        if self.all_windows:
+            return np.ones(len(signals), bool)
+        present = presence.is_present(signals, self.spec.kind)
+        return present & self._background.is_present(signals) if self._background else present
+
     def _judge(self, windows: np.ndarray, first_start: int) -> list[Event]:
         spec, tracker, length = self.spec, self._tracker, windows.shape[-1]
         signals = windows[..., 0] if spec.kind == "profile" else windows
-        present = np.ones(len(signals), bool) if self.all_windows else presence.is_present(signals, spec.kind)
+        present = self._presence(signals)
         # The model sees each sample once, as in `predict`: of two overlapping windows, the second repeats the first.
         is_second = (self._stretch_windows + np.arange(len(present))) % self._overlap > 0
         asked = present & ~(is_second & np.append(not self._n_empty, present[:-1]))
@@ -146,6 +169,7 @@ class Scanner:
             elif self._n_empty == self._ending_windows:
                 events += tracker.close()
         self.n_windows += len(windows)
+        self.n_present += int(present.sum())
         self._stretch_windows += len(windows)
         return events
 
