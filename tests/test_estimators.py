@@ -31,6 +31,7 @@ def test_a_saved_model_answers_as_the_estimator_did(kind, trained, saved, simula
     signals = simulated(kind, seed=1)[0]
     if kind != "profile":
         signals = [*signals, np.concatenate(signals[:5], -1), signals[0][..., : trained(kind).spec_.min_length]]
+    signals = [*signals, np.zeros_like(signals[0]), np.ones_like(signals[0])]
     expected = trained(kind).identify(signals)
     for model in (ek.load(saved(kind)), restore(saved(kind))):
         found = model.identify(signals)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from echokind.dsp.spectra import MeanSpectrum, PowerSpectrogram
 
 MOST_CELLS, MOST_BINS = 512, 128
-SILENCE = 1e-13  # power left by rounding, in IQ whose peak was 1
+# The power that rounding leaves in IQ whose peak was 1. It is a clamp, because the exporter drops sums this small.
+SILENCE = 1e-13
 
 
 class AlignedProfile(nn.Module):
@@ -55,7 +56,7 @@ class ShortSpectra(nn.Module):
         self.spectrogram = PowerSpectrogram(n_window, n_window // 4)
 
     def forward(self, iq: Tensor) -> Tensor:
-        return self.spectrogram(iq) + SILENCE
+        return self.spectrogram(iq).clamp_min(SILENCE)
 
 
 class LongSpectrum(nn.Module):
@@ -66,7 +67,7 @@ class LongSpectrum(nn.Module):
         self.spectrum = MeanSpectrum(n_window)
 
     def forward(self, iq: Tensor) -> Tensor:
-        return self.spectrum(iq) + SILENCE
+        return self.spectrum(iq).clamp_min(SILENCE)
 
 
 class GivenSpectra(nn.Module):
@@ -78,7 +79,7 @@ class GivenSpectra(nn.Module):
         self.size = n_bins // self.merged
 
     def forward(self, decibels: Tensor) -> Tensor:
-        power = ((decibels - decibels.amax((1, 2), keepdim=True)) * (math.log(10) / 10)).exp() + SILENCE
+        power = ((decibels - decibels.amax((1, 2), keepdim=True)) * (math.log(10) / 10)).exp().clamp_min(SILENCE)
         if self.merged > 1:
             power = power[:, : self.size * self.merged].unflatten(1, (self.size, self.merged)).mean(2)
         return power

@@ -68,4 +68,4 @@ class Neighbours(Prototypes):
 
     def scores(self, squared: Tensor) -> Tensor:
         votes = (-self.SHARPNESS * squared.abs().log()).softmax(1) @ self.weights
-        return (votes + 1e-8).log() / 10
+        return votes.clamp_min(1e-8).log() / 10
