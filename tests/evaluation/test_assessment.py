@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -71,7 +72,8 @@ def test_too_few_groups_give_no_false_precision(trained, simulated):
     signals, labels, _ = simulated("profile", seed=1)
     report = ek.evaluate(trained("profile"), signals, labels, np.arange(len(labels)) % 3)
     assert report.interval is None and "too few groups" in report.verdict
-    assert f"roughly {round(report.mean_recall * 20) * 5}%" in report.verdict
+    rough = int(re.search(r"roughly (\d+)%", report.verdict)[1])
+    assert rough % 5 == 0 and abs(rough - 100 * report.mean_recall) < 5
 
 
 def test_data_of_unknown_targets_alone_is_still_reported(trained, simulated):

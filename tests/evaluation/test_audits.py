@@ -6,6 +6,7 @@ import pytest
 from echokind import simulate
 from echokind.conditioning.dataset import DataOptions, Dataset, load_dataset
 from echokind.evaluation.audits import audit
+from echokind.evaluation.quick import powers_and_floors
 from echokind.evaluation.recordings import without_empty_dwells
 
 
@@ -48,6 +49,12 @@ def test_a_noise_floor_for_each_class_is_found():
         for flight in simulate.aircraft_flights([name], n_profiles=10, n_cells=128, snr_db=(snr_db, snr_db + 3))
     ]
     assert "noise floor" in warned(dataset("profile", *simulate.gather(flights)))
+
+
+def test_blade_flashes_are_not_taken_for_noise():
+    quiet = noise(np.random.default_rng(0), 4096)
+    powers, floors = powers_and_floors([quiet, quiet + 100 * (np.arange(4096) % 512 == 300)], "iq")
+    assert powers[1].min() > 3 * powers[0].max() and floors[1] == pytest.approx(floors[0], rel=0.25)
 
 
 def test_clutter_in_the_edge_cells_of_one_class_is_found(profiles):

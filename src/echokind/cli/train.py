@@ -80,7 +80,8 @@ def train(
     checkpoints = output.parent / f"{output.name}.checkpoints"
     _check_places(data, output, page, checkpoints, resume, is_first)
     earlier = spec_of(start_from) if start_from else None
-    dataset = load_dataset(data, options_for(earlier, options) if earlier else options, prf=earlier and earlier.prf)
+    options, prf = (options_for(earlier, options), earlier.prf) if earlier else (options, None)
+    dataset = load_dataset(data, options, prf=prf)
     if not earlier:
         dataset.require_classes()
     others = _outliers(outliers, dataset) if outliers else None

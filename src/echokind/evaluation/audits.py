@@ -17,7 +17,9 @@ from echokind.training.splits import split
 MOST_SAMPLES = 1200
 FEWEST_OF_A_CLASS = 5
 N_FOLDS = 5
-TELLING_SHARE = 0.25  # of the way from chance to a perfect score; twice that where there is no interval
+# Shares of the way from chance to a perfect score. Several things are tried, so beating chance is not enough.
+TELLING_SHARE, SURE_SHARE = 0.3, 0.15  # of the score, and of its interval's low end
+TELLING_SHARE_WITHOUT_INTERVAL = 0.6
 # Every flight differs a little from the next, so some gap is usual. It is a flaw where little else is left.
 WIDE_GAP, LOST_SHARE = 0.2, 0.65  # of the random split's lead over chance
 REMEDIES = {
@@ -64,10 +66,10 @@ def _quick_audits(data: Dataset) -> Iterator[Audit]:
     honest = split(targets, data.groups, each, names.tolist(), N_FOLDS, 0)
     rows = np.concatenate([honest.held_out(fold, targets) for fold in np.unique(honest.folds)])
     truth, groups = targets[rows], None if honest.groups is None else honest.groups[rows]
-    powers = np.array([quick.power_of(signal, data.kind) for signal in data.signals])
+    powers, floors = quick.powers_and_floors(data.signals, data.kind)
     lengths = np.array([signal.shape[-1] for signal in data.signals])
 
-    for name, features in quick.background_features(powers, lengths, data.kind).items():
+    for name, features in quick.background_features(powers, floors, lengths, data.kind).items():
         if np.ptp(features) < 1e-4:
             yield Audit(name, "It is the same in every sample.")
         else:
@@ -85,7 +87,9 @@ def _quick_audits(data: Dataset) -> Iterator[Audit]:
 def _background(name: str, truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray | None) -> Audit:
     score, chance = mean_recall(truth, predicted), 1 / len(np.unique(truth))
     share, interval = (score - chance) / (1 - chance), recall_interval(truth, predicted, groups)
-    is_telling = share >= TELLING_SHARE and interval[0] > chance if interval else share >= 2 * TELLING_SHARE
+    is_telling = share >= TELLING_SHARE_WITHOUT_INTERVAL
+    if interval:
+        is_telling = share >= TELLING_SHARE and (interval[0] - chance) / (1 - chance) >= SURE_SHARE
     finding = (
         f"The {name} alone {'score' if name.endswith('s') else 'scores'} {score:.0%}, where chance is {chance:.0%}."
     )

@@ -1,8 +1,9 @@
 """A closed-form classifier, and the plain descriptions of a signal that the audits give it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.linalg import solve
-from scipy.signal import welch
 from scipy.spatial.distance import pdist, squareform
 
 RIDGE = 0.3
@@ -32,15 +33,24 @@ def held_out_predictions(kernel: np.ndarray, targets: np.ndarray, folds: np.ndar
     return predicted
 
 
-def power_of(signal: np.ndarray, kind: str) -> np.ndarray:
-    """Mean power in each range cell or Doppler bin, with zero Doppler in the middle."""
+def powers_and_floors(signals: Iterable[np.ndarray], kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each signal's mean power in each range cell or Doppler bin, and the power of its noise.
+
+    The noise is judged before averaging over time, since blade flashes raise the whole of a mean spectrum.
+    """
+    grids = (_power_in_time(signal, kind) + TINY for signal in signals)
+    powers, floors = zip(*((grid.mean(1), np.quantile(grid, FLOOR_QUANTILE)) for grid in grids), strict=True)
+    return np.array(powers), np.array(floors)
+
+
+def _power_in_time(signal: np.ndarray, kind: str) -> np.ndarray:
     if kind == "profile":
-        return np.abs(signal).astype(float) ** 2 + TINY
+        return np.abs(signal).astype(float)[:, None] ** 2
     if kind == "spectrogram":
-        return (10 ** (np.clip(signal, -300, 300).astype(float) / 10)).mean(1)
+        return 10 ** (np.clip(signal, -300, 300).astype(float) / 10)
     iq = signal[:MOST_PULSES].astype(complex)
-    spectrum = welch(iq - iq.mean(), nperseg=min(N_BINS, len(iq)), nfft=N_BINS, detrend=False, return_onesided=False)[1]
-    return np.fft.fftshift(spectrum) + TINY
+    frames = np.lib.stride_tricks.sliding_window_view(iq - iq.mean(), min(N_BINS, len(iq)))[:: N_BINS // 2]
+    return np.abs(np.fft.fft(frames * np.hanning(frames.shape[1]), N_BINS).T) ** 2
 
 
 def target_features(powers: np.ndarray, kind: str) -> np.ndarray:
@@ -51,10 +61,12 @@ def target_features(powers: np.ndarray, kind: str) -> np.ndarray:
     return np.abs(np.fft.rfft(roots))[:, :N_BINS]
 
 
-def background_features(powers: np.ndarray, lengths: np.ndarray, kind: str) -> dict[str, np.ndarray]:
+def background_features(
+    powers: np.ndarray, floors: np.ndarray, lengths: np.ndarray, kind: str
+) -> dict[str, np.ndarray]:
     """Descriptions that should say nothing about the class, by name."""
     level = powers.mean(1, keepdims=True)
-    features = {"noise floor": np.log(np.quantile(powers, [FLOOR_QUANTILE], axis=1).T / level)}
+    features = {"noise floor": np.log(floors[:, None] / level)}
     if kind == "profile":  # a rotor's echo does reach the edges of a spectrum
         n_edge = max(int(EDGE_SHARE * powers.shape[1]), 1)
         edges = np.stack([powers[:, :n_edge], powers[:, -n_edge:]], 1) / level[..., None]

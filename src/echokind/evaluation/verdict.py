@@ -68,13 +68,13 @@ def _accuracy(found: Findings) -> str:
     if found.interval:
         where = "new recordings like these" if found.n_groups else "new samples, if these are independent of each other"
         return f"Expect about {percent(score)} accuracy on {where} (95% interval: {span(found.interval)}). {basis}"
-    rough = f"{round(score * 20) / 20:.0%}"
+    rough = f"{min(round(score * 20), 19 + (score == 1)) / 20:.0%}"  # to 5 points, and perfect only if it was
     if found.method == STRETCHES:
         return f"The accuracy on new recordings is not known. On {source} it is roughly {rough}."
     lacking = "groups" if found.n_groups else "samples"
     return (
-        f"Accuracy was roughly {rough}, but there are too few {lacking} for an interval, so new recordings may do much "
-        f"better or worse. {basis} An interval needs {FEWEST_GROUPS} {lacking}, and each class in two."
+        f"Accuracy was roughly {rough}, with too few {lacking} for an interval. {basis} New recordings may do much "
+        f"better or worse: an interval needs {FEWEST_GROUPS} {lacking}, and each class in two."
     )
 
 

@@ -113,7 +113,7 @@ def draw_learning(axes: Axes, found: Findings) -> None:
 
 def draw_loss(axes: Axes, found: Findings) -> None:
     _curves(axes, found, "loss")
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     _tidy(axes, "epoch", "cross-entropy")
 
 
@@ -144,14 +144,15 @@ def draw_features(axes: Axes, projection: Projection, labels: Sequence[str]) -> 
     """The first two principal components of the features. Crosses were never seen, and rings are called unknown."""
     entries = []
     for place in np.unique(projection.truth).tolist():
-        points = projection.points[projection.truth == place].T
+        x, y = projection.points[projection.truth == place].T
         if place == NEVER_SEEN:
-            entries.append((axes.scatter(*points, 16, "black", marker="x", linewidths=0.8), "never seen"))
+            entries.append((axes.scatter(x, y, 16, "black", marker="x", linewidths=0.8), "never seen"))
             continue
         colour, marker = colormaps["tab10"](place % 10), MARKERS[place // 10 % len(MARKERS)]
-        dots = axes.scatter(*points, 12, color=colour, marker=marker, alpha=0.8, linewidths=0)
+        dots = axes.scatter(x, y, 12, color=colour, marker=marker, alpha=0.8, linewidths=0)
         entries += [(dots, short(labels[place]))] * (len(labels) <= MOST_IN_LEGEND)
-    rings = axes.scatter(*projection.points[projection.rejected].T, 48, "none", edgecolors=GREY, linewidths=0.6)
+    x, y = projection.points[projection.rejected].T
+    rings = axes.scatter(x, y, 48, "none", edgecolors=GREY, linewidths=0.6)
     handles, names = zip(*entries, (rings, "called unknown"), strict=True)
     _tidy(axes, *(f"component {n} ({share:.0%} of variance)" for n, share in enumerate(projection.shares, 1)))
     axes.set(xticks=[], yticks=[])

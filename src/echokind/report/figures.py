@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -78,6 +79,7 @@ def draw_attention(axes: Axes, evidence: Evidence, sample: int) -> None:
 def _add_speed(axes: Axes, data: Dataset) -> None:
     if data.kind != "profile" and data.prf and data.carrier_hz:
         m_s_per_hz = LIGHT_SPEED_M_S / data.carrier_hz / 2
-        speed = axes.secondary_yaxis("right", functions=(lambda hz: hz * m_s_per_hz, lambda m_s: m_s / m_s_per_hz))
+        to_speed, to_doppler = (partial(np.multiply, scale) for scale in (m_s_per_hz, 1 / m_s_per_hz))
+        speed = axes.secondary_yaxis("right", functions=(to_speed, to_doppler))
         speed.set_ylabel("speed (m/s)", fontsize=8)
         speed.tick_params(labelsize=7)

@@ -4,6 +4,7 @@ import base64
 import warnings
 from functools import partial
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,7 +20,7 @@ from echokind.report import charts, figures
 
 N_EXAMPLES, MOST_EXAMPLES, MOST_EXPLAINED = 9, 40, 3
 # Text stays text, so that the browser can set scripts that Matplotlib's font lacks.
-SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "echokind", "text.usetex": False}
+SVG_STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "echokind", "text.usetex": False}
 
 
 def render(found: Findings, evidence: Evidence, title: str) -> str:
