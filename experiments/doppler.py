@@ -22,10 +22,10 @@ from echokind.report.explanation import draw_saliency
 from experiments.scales import PRF, dwells
 from experiments.study import Result, Study, panels, percent, recall_with_interval
 
-SNRS_DB = (-15, -10, -5, 0, 5, 10, 15)
+SNRS_DB = (-5, 0, 5, 10, 15, 20, 25)
 DENOISED_SNRS_DB, DENOISED_PULSES = (-5, 0, 5, 10), 3072
 DEPTHS = (1, 2, 3, 4, 5, 6, 12)
-ATTENTION_SNR_DB, N_ATTENDED = 5, 24
+ATTENTION_SNR_DB, N_ATTENDED = 15, 24
 STRONGEST_SHARE = 0.1  # of the patches
 
 

@@ -8,7 +8,6 @@ from sklearn.metrics import silhouette_score
 from echokind.conditioning.signals import Signals
 from echokind.evaluation.explain import explain
 from echokind.report.explanation import draw_attention_map, explanation_figure
-from echokind.simulate.profiles import WINDOW_M
 from experiments.profiles import fitted
 from experiments.scales import held_out_profiles
 from experiments.study import Study, panels
@@ -24,7 +23,7 @@ def _some(rows: np.ndarray, most: int) -> np.ndarray:
 def profile_attention(study: Study) -> None:
     """Attention in shallow, middle and deep layers, for each head and each aircraft (Figs. 17 to 22)."""
     scale, classifier = study.scale.profiles, fitted(study, "cnn-bert")
-    test, cell_m = held_out_profiles(scale)[0], WINDOW_M / scale.n_cells
+    test, cell_m = held_out_profiles(scale)[0], scale.window_m / scale.n_cells
     layers = {"shallow": 0, "middle": (scale.network.depth - 1) // 2, "deep": scale.network.depth - 1}
     rows, (figure, grid) = [], panels(len(classifier.classes_), 1 + len(layers), (3, 2.6))
     for label, (first, *others) in zip(classifier.classes_, grid, strict=True):
@@ -40,7 +39,7 @@ def profile_attention(study: Study) -> None:
         rows.append((label, *((received.cumsum(1) < 0.5).sum(1) + 1) * cell_m))
         clearest = max(explanations, key=lambda each: each.confidence * (each.likeliest == label))
         study.save(f"profile-attention-{label}", f"One {label}", explanation_figure(clearest, range_cell_m=cell_m))
-    title = f"Metres of the {WINDOW_M:.0f} m window that receive half the attention"
+    title = f"Metres of the {scale.window_m:.0f} m window that receive half the attention"
     study.table("profile-attention", title, ("aircraft", *layers), [(name, *np.round(m, 1)) for name, *m in rows])
     study.save("profile-attention", "Attention, averaged over heads and profiles", figure)
 

@@ -16,8 +16,8 @@ MODELS = ("cnn-bert", "svm", "gmm", "autoencoder", "cnn", "lstm")
 FRAMES = (1, 4, 16, 64, 128)
 WEIGHTS = (1.0, 1.5, 2.0, 2.5, 3.0)
 PUBLISHED_WEIGHT = 2.0
-BASELINE_EFFORT = 3  # their steps are cheap, and they need more of them
-MOST_EPOCHS = 150
+BASELINE_EFFORT = 2  # their steps are cheap, and they need more of them
+MOST_EPOCHS = 100
 
 
 def _name(model: str, frame: int, weight: float) -> str:

@@ -1,5 +1,6 @@
 """How large the experiments are, and their simulated data. Test flights are never training flights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -8,10 +9,10 @@ import numpy as np
 
 from echokind import simulate
 
-PRF = simulate.Radar().prf
+PRF, AIRCRAFT = simulate.Radar().prf, tuple(simulate.AIRCRAFT)
 TRAINING_SEED, TEST_SEED = 0, 1
-N_STRANGE_TYPES, N_STRANGE_FLIGHTS = 8, 4
-DOPPLER_SNR_DB = (-5.0, 15.0)
+N_OUTLIER_TYPES, N_OUTLIER_FLIGHTS = 10, 4
+PROFILE_SNR_DB, DOPPLER_SNR_DB = (15.0, 25.0), (5.0, 25.0)
 
 
 class Size(NamedTuple):
@@ -30,6 +31,7 @@ class Samples(NamedTuple):
 class ProfileScale:
     network: Size
     n_cells: int
+    window_m: float
     n_flights: int  # of each aircraft, for training and again for testing
     n_profiles: int  # in a training flight
     n_test_profiles: int
@@ -60,12 +62,12 @@ SCALES = {
     for scale in (
         Scale(
             "reduced",
-            ProfileScale(Size(48, 3, 4), 64, 8, 256, 64, 2000, 800, n_seen=12_000),
-            DopplerScale(Size(32, 5, 2), (341, 682, 1024), 30, 12, n_rounds=3, epochs=5),
+            ProfileScale(Size(32, 3, 2), 64, 64, 8, 256, 64, 2000, 800, n_seen=12_000),
+            DopplerScale(Size(32, 5, 2), (341, 682, 1024), 30, 10, n_rounds=2, epochs=6),
         ),
         Scale(
             "full",
-            ProfileScale(Size(768, 6, 8), 256, 8, 5745, 200, 16_000, 1600, n_seen=1_378_800),
+            ProfileScale(Size(768, 6, 8), 256, 96, 8, 5745, 200, 16_000, 1600, n_seen=1_378_800),
             DopplerScale(Size(384, 5, 6), (1024, 2048, 3072), 91, 10, n_rounds=15, epochs=80),
         ),
     )
@@ -78,33 +80,34 @@ def one_from_each_frame(n_samples: int, frame: int) -> np.ndarray:
     return starts + np.random.default_rng(frame).integers(frame, size=len(starts))
 
 
+def _profiles(scale: ProfileScale, types: Sequence, n_flights: int, n_profiles: int, seed: int) -> Samples:
+    radar = {"n_cells": scale.n_cells, "window_m": scale.window_m, "snr_db": PROFILE_SNR_DB}
+    flights = simulate.aircraft_flights(types, n_flights, n_profiles=n_profiles, seed=seed, **radar)
+    return Samples(*simulate.gather(flights))
+
+
+def _outliers(scale: ProfileScale, count: int, seed: int) -> list[np.ndarray]:
+    """Ten random types before the same radar. Another seed gives other types."""
+    n_profiles = count // (N_OUTLIER_TYPES * N_OUTLIER_FLIGHTS)
+    return _profiles(
+        scale, simulate.random_aircraft(N_OUTLIER_TYPES, seed), N_OUTLIER_FLIGHTS, n_profiles, seed
+    ).signals
+
+
 @cache
-def training_profiles(scale: ProfileScale, frame: int) -> tuple[Samples, np.ndarray]:
-    """The three aircraft and ten types of outlier, both cut to one profile in `frame`."""
-    signals, labels, groups = simulate.gather(
-        simulate.aircraft_flights(
-            n_flights=scale.n_flights, n_profiles=scale.n_profiles, n_cells=scale.n_cells, seed=TRAINING_SEED
-        )
-    )
+def training_profiles(scale: ProfileScale, frame: int) -> tuple[Samples, list[np.ndarray]]:
+    """The three aircraft and the outliers, both cut to one profile in `frame`."""
+    signals, labels, groups = _profiles(scale, AIRCRAFT, scale.n_flights, scale.n_profiles, TRAINING_SEED)
     rows = one_from_each_frame(len(labels), frame)
-    outliers = simulate.outlier_profiles(scale.n_outliers, scale.n_cells, seed=TRAINING_SEED)
-    return Samples([signals[row] for row in rows], labels[rows], groups[rows]), outliers[::frame]
+    known = Samples([signals[row] for row in rows], labels[rows], groups[rows])
+    return known, _outliers(scale, scale.n_outliers, TRAINING_SEED)[::frame]
 
 
 @cache
 def held_out_profiles(scale: ProfileScale) -> tuple[Samples, list[np.ndarray]]:
-    """New flights of the three aircraft, and of types that no model has met, from the same radar."""
-    known = simulate.aircraft_flights(
-        n_flights=scale.n_flights, n_profiles=scale.n_test_profiles, n_cells=scale.n_cells, seed=TEST_SEED
-    )
-    strangers = simulate.aircraft_flights(
-        simulate.random_aircraft(N_STRANGE_TYPES, TEST_SEED),
-        N_STRANGE_FLIGHTS,
-        n_profiles=scale.n_strangers // (N_STRANGE_TYPES * N_STRANGE_FLIGHTS),
-        n_cells=scale.n_cells,
-        seed=TEST_SEED,
-    )
-    return Samples(*simulate.gather(known)), simulate.gather(strangers)[0]
+    """New flights of the three aircraft, and strangers: types that no model has met."""
+    known = _profiles(scale, AIRCRAFT, scale.n_flights, scale.n_test_profiles, TEST_SEED)
+    return known, _outliers(scale, scale.n_strangers, TEST_SEED)
 
 
 @cache

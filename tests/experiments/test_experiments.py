@@ -19,7 +19,7 @@ def module(monkeypatch):
 def tiny(module):
     scales = module("scales")
     size = scales.Size(8, 1, 1)
-    profiles = scales.ProfileScale(size, 16, 2, 16, 8, n_outliers=32, n_strangers=32, n_seen=32)
+    profiles = scales.ProfileScale(size, 16, 64, 2, 16, 8, n_outliers=40, n_strangers=40, n_seen=32)
     return scales.Scale("tiny", profiles, scales.DopplerScale(size, (85, 170), 2, 2, n_rounds=1, epochs=1))
 
 
