@@ -47,7 +47,7 @@ class Outline(nn.Module):
         self.register_buffer("filter", fine - 0.25 * broad - 0.75 / n_cells, persistent=False)
 
     def forward(self, profiles: Tensor) -> list[Tensor]:
-        outline = (profiles + 0.1).log() @ self.filter
+        outline = (profiles + 0.2).log() @ self.filter
         return [outline * (outline.square().mean(1, keepdim=True) + 1e-3) ** -0.1]
 
 

@@ -1,5 +1,7 @@
 """A whole model: a front end, members and a calibration, as one module from raw signal to decision."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -18,7 +20,7 @@ class Member(nn.Module):
         return self.body(view)
 
     def forward(self, view: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores (batch, outputs), and the log distance (batch,) to the nearest known prototype."""
+        """Scores (batch, outputs), and novelty (batch,) as a log distance."""
         return self.head(torch.cat(self.describe(view), 1))
 
 
@@ -34,7 +36,7 @@ class PublishedMember(LearnedMember):
 
     def forward(self, view: Tensor) -> tuple[Tensor, Tensor]:
         logits, features = self.body(view)
-        return logits, self.head(unit(features))[1]
+        return logits, self.head.nearest(self.head.to_bank(unit(features)))
 
 
 class Calibration(nn.Module):
@@ -75,6 +77,7 @@ class Model(nn.Module):
         super().__init__()
         self.front, self.views, self.members = front, nn.ModuleDict(views), nn.ModuleDict(members)
         self.calibration, self.min_length = Calibration(len(members), n_classes), min_length
+        self._running = list(range(len(members)))
 
     def named_members(self) -> list[tuple[str, Member]]:
         return [(name, member) for name, member in self.members.items() if isinstance(member, Member)]
@@ -86,26 +89,40 @@ class Model(nn.Module):
     def view(self, name: str, signal: Tensor) -> Tensor:
         return self.views[name](self.front(signal))
 
-    def _seen(self, signal: Tensor) -> list[tuple[Member, Tensor]]:
-        conditioned = self.front(signal)
-        views = {name: view(conditioned) for name, view in self.views.items()}
-        return [(member, views[member.view]) for _, member in self.named_members()]
+    def _seen(self, signal: Tensor, chosen: Sequence[int]) -> list[tuple[Member, Tensor]]:
+        conditioned, members = self.front(signal), [self.named_members()[index][1] for index in chosen]
+        views = {name: self.views[name](conditioned) for name in sorted({member.view for member in members})}
+        return [(member, views[member.view]) for member in members]
 
-    def opinions(self, signal: Tensor) -> tuple[Tensor, Tensor]:
-        """Each member's scores (batch, members, outputs) and log distance (batch, members)."""
-        scores, distances = zip(*(member(view) for member, view in self._seen(signal)), strict=True)
+    def opinions(self, signal: Tensor, chosen: Sequence[int] | None = None) -> tuple[Tensor, Tensor]:
+        """Each member's scores (batch, members, outputs) and log distance (batch, members), or 0 if not `chosen`."""
+        everyone = range(len(self.members))
+        chosen = chosen or everyone
+        answers = dict(zip(chosen, (member(view) for member, view in self._seen(signal, chosen)), strict=True))
+        nothing = [torch.zeros_like(part) for part in answers[chosen[0]]]
+        scores, distances = zip(*(answers.get(index, nothing) for index in everyone), strict=True)
         return torch.stack(scores, 1), torch.stack(distances, 1)
+
+    def with_a_say(self) -> list[int]:
+        """The members that need to run."""
+        return self.calibration.score_weights.nonzero()[:, 0].tolist()
 
     def features(self, signal: Tensor) -> Tensor:
         """All that the members see, (batch, values), each scaled by its say in the answer. For pictures."""
+        chosen = self.with_a_say()
         parts = [
             member.head.variants(torch.cat(member.describe(view), 1))[:, member.head.reach] * weight
-            for (member, view), weight in zip(self._seen(signal), self.calibration.score_weights, strict=True)
+            for (member, view), weight in zip(
+                self._seen(signal, chosen), self.calibration.score_weights[chosen], strict=True
+            )
         ]
         return torch.cat(parts, 1)
 
     def forward(self, signal: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.calibration(*self.opinions(signal))
+        # A graph cannot branch on the weights, so tracing goes by the last call that was not traced.
+        if not torch.compiler.is_exporting():
+            self._running = self.with_a_say()
+        return self.calibration(*self.opinions(signal, self._running))
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         """Like `load_state_dict`, but the banks take the sizes that they were saved with."""

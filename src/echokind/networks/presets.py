@@ -13,7 +13,7 @@ from echokind.networks.baselines import Cnn, Lstm, StackedAutoencoder
 from echokind.networks.cnn_bert import CnnBert
 from echokind.networks.compact import DopplerNetwork, ProfileNetwork
 from echokind.networks.model import LearnedMember, Member, Model, PublishedMember
-from echokind.networks.prototypes import Neighbours, Ridge
+from echokind.networks.prototypes import Neighbours, Prototypes, Ridge
 from echokind.networks.vit import VitSM
 
 PROFILE_NETWORKS = {"cnn-bert": CnnBert, "autoencoder": StackedAutoencoder, "cnn": Cnn, "lstm": Lstm}
@@ -43,7 +43,7 @@ def build(design: Architecture) -> Model:
     front = nn.Sequential(*([HighPass()] if design.kind == "iq" else []), *([Denoiser()] if design.denoise else []))
     if design.model != "compact":
         network = _published(design)
-        member = PublishedMember("signal", network, Neighbours())
+        member = PublishedMember("signal", network, Prototypes())
         return Model(front, {"signal": nn.Identity()}, {"network": member}, design.n_classes, network.min_length)
     views, members, min_length = _profile_parts(design) if design.kind == "profile" else _doppler_parts(design)
     return Model(front, views, members, design.n_classes, min_length)

@@ -41,13 +41,9 @@ class Prototypes(nn.Module):
         squared = self.squared_distances(self.variants(features), self.bank)
         return (squared.amin(1) if self.reach else squared[:, 0]) + 2e-3
 
-    def scores(self, squared: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores (batch, outputs), about 1 higher for a sure class, and the log distance to the nearest known."""
-        squared = self.to_bank(features)
-        return self.scores(squared), squared[:, : self.labels.shape[0]].amin(1).log() / 2
+    def nearest(self, squared: Tensor) -> Tensor:
+        """The log distance to the nearest known prototype."""
+        return squared[:, : self.labels.shape[0]].amin(1).log() / 2
 
 
 class Ridge(Prototypes):
@@ -57,15 +53,24 @@ class Ridge(Prototypes):
     def kernel(squared: Tensor) -> Tensor:
         return torch.exp(-squared.abs().sqrt())
 
-    def scores(self, squared: Tensor) -> Tensor:
-        return self.kernel(squared) @ self.weights
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores (batch, outputs), about 1 higher for a sure class, and novelty (batch,) as a log distance."""
+        squared = self.to_bank(features)
+        return self.kernel(squared) @ self.weights, self.nearest(squared)
 
 
 class Neighbours(Prototypes):
-    """A vote that the nearest few prototypes decide. It suits classes that look different from every aspect."""
+    """A vote that the nearest few prototypes decide. It suits classes that look different from every aspect.
 
-    SHARPNESS = 14
+    A weak echo is far from everything, so novelty sets its distance against two others: the spacing of the prototypes
+    round it, which is the last column of `weights`, and its distance to the second class.
+    """
 
-    def scores(self, squared: Tensor) -> Tensor:
-        votes = (-self.SHARPNESS * squared.abs().log()).softmax(1) @ self.weights
-        return votes.clamp_min(1e-8).log() / 10
+    POWER = 28  # votes fall with this power of the distance
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        squared = self.to_bank(features)
+        sums = (-self.POWER / 2 * squared.abs().log()).softmax(1) @ self.weights
+        log_votes, log_spacing, nearest = sums[:, :-1].clamp_min(1e-8).log(), sums[:, -1], self.nearest(squared)
+        second = nearest - log_votes[:, :-1].topk(2).values.diff()[:, 0] / self.POWER
+        return log_votes / 10, 1.5 * (nearest - 0.4 * log_spacing - 0.4 * second)

@@ -21,14 +21,14 @@ def contact_sheet(data: Dataset, per_class: int = 4) -> Figure:
     """A row of examples for each class, spread over its recordings, with any range gates below."""
     classes = np.unique(data.labels)
     members = [np.flatnonzero(data.labels == label) for label in classes[:MAX_CLASSES]]
-    gated = _spread([file for file in data.files if file.gate], min(MAX_GATES, per_class))
+    gated = spread([file for file in data.files if file.gate], min(MAX_GATES, per_class))
     n_columns = max(len(gated), min(per_class, max(map(len, members))))
     n_rows = len(members) + bool(gated)
     figure = Figure(figsize=(max(7, PANEL_INCHES[0] * n_columns), PANEL_INCHES[1] * n_rows + 0.4), layout="constrained")
     for row, indices in enumerate(members):
-        for column, index in enumerate(_spread(indices.tolist(), n_columns)):
+        for column, index in enumerate(spread(indices.tolist(), n_columns)):
             axes = figure.add_subplot(n_rows, n_columns, row * n_columns + column + 1)
-            _draw_signal(axes, data, opening(data.signals[index]))
+            draw_signal(axes, data, opening(data.signals[index]))
             _caption(axes, data.labels[index], data.sources[index])
     for column, file in enumerate(gated):
         draw_range_gate(figure.add_subplot(n_rows, n_columns, len(members) * n_columns + column + 1), file)
@@ -48,27 +48,27 @@ def draw_range_gate(axes: Axes, file: Shaped) -> None:
     for edge in (gate.start, gate.stop):
         axes.axhline((edge - 0.5) * cell, color="white", linewidth=0.8, linestyle="--")
     time = "time without gaps (s)" if file.recording.boundaries else "time (s)"
-    _name_axes(axes, time if file.recording.prf else "chirp", "range (m)" if gate.range_cell_m else "range cell")
+    name_axes(axes, time if file.recording.prf else "chirp", "range (m)" if gate.range_cell_m else "range cell")
     _caption(axes, str(gate).removesuffix(", chosen automatically"), str(file.recording.path))
 
 
-def _spread(items: Sequence, count: int) -> list:
+def spread(items: Sequence, count: int) -> list:
     return [items[at] for at in np.linspace(0, len(items) - 1, min(count, len(items)), dtype=int)]
 
 
-def _draw_signal(axes: Axes, data: Dataset, signal: np.ndarray) -> None:
+def draw_signal(axes: Axes, data: Dataset, signal: np.ndarray) -> None:
     if data.kind == "profile":
         sizes = np.abs(signal)
         axes.plot(np.arange(len(sizes)) * (data.range_cell_m or 1), sizes / sizes.max(), linewidth=0.8)
         axes.margins(x=0)
-        _name_axes(axes, "range (m)" if data.range_cell_m else "range cell", "magnitude / peak")
+        name_axes(axes, "range (m)" if data.range_cell_m else "range cell", "magnitude / peak")
     elif data.kind == "spectrogram":
         n_bins, n_frames = signal.shape
         is_one_sided = data.options.doppler_order == "one-sided"
         bin_hz = data.prf / n_bins / (1 + is_one_sided) if data.prf else 1
         lowest = -0.5 if is_one_sided else -(n_bins // 2) - 0.5
         _draw_levels(axes, signal, (0, n_frames, lowest * bin_hz, (lowest + n_bins) * bin_hz))
-        _name_axes(axes, "frame", "Doppler (Hz)" if data.prf else "Doppler bin")
+        name_axes(axes, "frame", "Doppler (Hz)" if data.prf else "Doppler bin")
     else:
         _draw_iq(axes, signal, data.prf or 1)
 
@@ -85,7 +85,7 @@ def _draw_iq(axes: Axes, iq: np.ndarray, prf: float) -> None:
         n_shown = max(32, int(1.3 * np.searchsorted(np.cumsum(by_bin), 0.995 * by_bin.sum())))
         power, highest = power[:n_shown], transform.f[:n_shown][-1]
     _draw_levels(axes, 10 * np.log10(power + 1e-30), (0, len(iq) / prf, lowest, highest))
-    _name_axes(axes, "time (s)", "Doppler (Hz)" if mode == "centered" else "|Doppler| (Hz)")
+    name_axes(axes, "time (s)", "Doppler (Hz)" if mode == "centered" else "|Doppler| (Hz)")
 
 
 def _draw_levels(axes: Axes, levels_db: np.ndarray, extent: tuple[float, float, float, float]) -> None:
@@ -93,7 +93,7 @@ def _draw_levels(axes: Axes, levels_db: np.ndarray, extent: tuple[float, float, 
     axes.imshow(levels_db, origin="lower", aspect="auto", extent=extent, vmin=floor)
 
 
-def _name_axes(axes: Axes, x: str, y: str) -> None:
+def name_axes(axes: Axes, x: str, y: str) -> None:
     axes.set_xlabel(x, fontsize=8)
     axes.set_ylabel(y, fontsize=8)
     axes.tick_params(labelsize=7)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure, SubFigure
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.options import DataOptions
 from echokind.evaluation.explain import Explanation
-from echokind.report.contact_sheet import _draw_signal, _name_axes, _spread
+from echokind.report.contact_sheet import draw_signal, name_axes, spread
 
 MOST_LAYERS, MOST_HEADS = 12, 12
 WIDTH_INCHES, ROW_INCHES = 12.0, 2.7
@@ -67,7 +67,7 @@ def draw_attention_map(axes: Axes, weights: np.ndarray, range_cell_m: float | No
     highest = np.quantile(weights, 0.995)  # a few cells would leave the rest black
     axes.imshow(weights, origin="lower", aspect="auto", extent=(*edges, *edges), cmap="magma", vmax=highest)
     unit = "range (m)" if range_cell_m else "cell"
-    _name_axes(axes, f"key {unit}", f"query {unit}")
+    name_axes(axes, f"key {unit}", f"query {unit}")
 
 
 def _to_peak(values: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ def _draw(
     cell_m = range_cell_m and range_cell_m * (len(explanation.signal) // len(signal))  # cells may have been merged
     options = DataOptions(doppler_order="one-sided") if one_sided else DataOptions()
     data = Dataset(explanation.kind, [], np.empty(0), None, [], explanation.prf, range_cell_m=cell_m, options=options)
-    _draw_signal(axes, data, signal)
+    draw_signal(axes, data, signal)
 
 
 def _overlay(axes: Axes, explanation: Explanation, grid: np.ndarray, one_sided: bool) -> None:
@@ -103,14 +103,14 @@ def _draw_embeddings(figure: SubFigure, embeddings: np.ndarray, range_cell_m: fl
     for axes, (title, values) in zip(figure.subplots(1, 3), pictures.items(), strict=True):
         axes.imshow(values.T, origin="lower", aspect="auto", extent=extent, vmax=np.quantile(values, 0.995))
         axes.set_title(title, fontsize=9)
-        _name_axes(axes, "range (m)" if range_cell_m else "range cell", "channel")
+        name_axes(axes, "range (m)" if range_cell_m else "range cell", "channel")
 
 
 def _draw_heads(figure: SubFigure, explanation: Explanation, range_cell_m: float | None, one_sided: bool) -> None:
     """A row for each layer, and a column for each head and for their mean. Profiles go beneath their maps."""
     attention, is_profile = explanation.attention, explanation.kind == "profile"
     assert attention is not None
-    layers, heads = _spread(range(len(attention)), MOST_LAYERS), _spread(range(attention.shape[1]), MOST_HEADS)
+    layers, heads = spread(range(len(attention)), MOST_LAYERS), spread(range(attention.shape[1]), MOST_HEADS)
     panels = figure.subplots(len(layers) + is_profile, len(heads) + 1, squeeze=False)
     for row, layer in zip(panels, layers, strict=False):
         for axes, weights in zip(row, [*attention[layer, heads], attention[layer].mean(0)], strict=True):

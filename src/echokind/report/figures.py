@@ -14,7 +14,7 @@ from echokind.evaluation.explain import explain
 from echokind.evaluation.findings import Findings
 from echokind.evaluation.projection import project
 from echokind.report import charts
-from echokind.report.contact_sheet import _draw_signal
+from echokind.report.contact_sheet import draw_signal
 from echokind.report.explanation import draw_saliency
 from echokind.simulate.scene import LIGHT_SPEED_M_S
 
@@ -64,7 +64,7 @@ def picture(draw: Drawing) -> Figure:
 
 def draw_example(axes: Axes, evidence: Evidence, sample: int) -> None:
     """One sample, against range, or against time and Doppler."""
-    _draw_signal(axes, evidence.data, evidence.data.signals[sample])
+    draw_signal(axes, evidence.data, evidence.data.signals[sample])
     _add_speed(axes, evidence.data)
 
 

@@ -19,7 +19,7 @@ from echokind.evaluation.stress import leave_each_class_out
 from echokind.files import written_whole
 from echokind.report import figures, page
 from echokind.runtime.answers import Answering
-from echokind.training.intake import _one_for_each
+from echokind.training.intake import one_for_each
 
 TITLE = "Evaluation"
 
@@ -88,12 +88,12 @@ def evaluate(
     model = restore(model) if isinstance(model, str | Path) else model
     spec = model._fitted_spec()
     signals = Signals.of(X, spec.kind)
-    sources = [f"sample {n}" for n in range(len(signals))] if names is None else _one_for_each(names, "names", signals)
+    sources = [f"sample {n}" for n in range(len(signals))] if names is None else one_for_each(names, "names", signals)
     data = Dataset(
         kind=spec.kind,
         signals=signals.arrays,
-        labels=_one_for_each(y, "labels", signals),
-        groups=None if groups is None else _one_for_each(groups, "groups", signals),
+        labels=one_for_each(y, "labels", signals),
+        groups=None if groups is None else one_for_each(groups, "groups", signals),
         sources=np.array(sources, str).tolist(),
         prf=spec.prf,
         carrier_hz=carrier_hz,

@@ -10,6 +10,7 @@ from echokind.training.held_out import HeldOut, Opinions
 
 DISTRUST = 0.005  # of uneven weights, divided by the number of groups that speak for them
 NOISY_SAY = 0.15  # little, so that noise decides only between members that do equally well without it
+LEAST_SHARE = 0.03  # a member with less changes too few answers to be worth running
 USUAL_WEIGHT = 8.0  # turns a closed-form score into a logit
 NONE_WEIGHT, NONE_NOVELTY = 12.0, 3.0
 
@@ -41,7 +42,7 @@ def blend(held: HeldOut, n_classes: int, n_groups: int) -> np.ndarray:
     if expected[0].shape[1] == 1:
         return likeliest_weights([(*expected, 1.0)], n_groups, 1.0)
     weights = likeliest_weights([(*expected, 1.0), (*noisy, NOISY_SAY)], n_groups, USUAL_WEIGHT)
-    return tempered(weights, [held.expected], n_classes, n_groups)
+    return tempered(weights * (weights > LEAST_SHARE * weights.sum()), [held.expected], n_classes, n_groups)
 
 
 def tempered(weights: np.ndarray, parts: list[Opinions], n_classes: int, n_groups: int) -> np.ndarray:
@@ -62,7 +63,8 @@ def calibrate(calibration: Calibration, weights: np.ndarray, known: Opinions, fa
     """Set the weights, and put the threshold where that share of the held-out known windows lies above it."""
     calibration.score_weights[:] = torch.from_numpy(weights)
     shares = calibration.score_weights / calibration.score_weights.sum()
-    calibration.distance_weights[:] = shares if model in ("compact", "vit-s-m") else 0
+    # A member that knows little of the classes knows still less of what is unlike them.
+    calibration.distance_weights[:] = shares.square() / shares.square().sum() if model in ("compact", "vit-s-m") else 0
     calibration.none_weights[:] = NONE_WEIGHT * shares if model == "compact" else 1
     calibration.none_novelty.fill_(1.0)
     if model == "compact":

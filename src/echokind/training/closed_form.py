@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from echokind.networks.prototypes import Prototypes, Ridge
+from echokind.networks.prototypes import Neighbours, Prototypes, Ridge
 
 OWN_SHARE = 0.6  # of a prototype; its two nearest neighbours make up the rest
+N_SPACED = 8
 RIDGE = 4e-5
 BATCH = 1024
 
@@ -51,8 +52,9 @@ def fit_head(head: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int
     head.bank = torch.cat(banks)
     if isinstance(head, Ridge):
         head.weights = _solve(head, features, targets, n_outputs)
-    else:
-        head.weights = nn.functional.one_hot(torch.cat([head.labels, pool.targets[others]]), n_outputs).float()
+    elif isinstance(head, Neighbours):
+        votes = nn.functional.one_hot(torch.cat([head.labels, pool.targets[others]]), n_outputs)
+        head.weights = torch.cat([votes, _log_spacing(head)[:, None]], 1)
 
 
 def _standardisation(blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -82,6 +84,17 @@ def _averaged(head: Prototypes, features: Tensor, pool: Pool, anchors: Tensor) -
             nearest = squared.topk(min(2, len(candidates)), dim=0, largest=False).indices
             prototypes[part] = variants[nearest, shifts.gather(0, nearest)].mean(0).lerp(own, OWN_SHARE)
     return prototypes
+
+
+def _log_spacing(head: Prototypes) -> Tensor:
+    """How far each known prototype lies from its nearest few. The others are given the usual figure."""
+    n_known = len(head.labels)
+    nearest = [
+        head.to_bank(part)[:, :n_known].topk(min(N_SPACED + 1, n_known), largest=False).values[:, 1:]
+        for part in (head.bank[:n_known] * head.scale + head.centre).split(BATCH)
+    ]
+    spacing = torch.cat(nearest).mean(1).log() / 2
+    return torch.cat([spacing, spacing.median().expand(len(head.bank) - n_known)])
 
 
 def _solve(head: Ridge, features: Tensor, targets: Tensor, n_outputs: int) -> Tensor:

@@ -10,6 +10,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
+from echokind.errors import InputError
 from echokind.networks.model import Model
 from echokind.networks.presets import Architecture, build
 from echokind.runtime.archive import GRAPH, WEIGHTS, read_model, write_model
@@ -39,10 +40,12 @@ def to_graph(model: Model, spec: Spec) -> bytes:
         axes[2] = torch.export.Dim.DYNAMIC
         # The exporter takes any axis of 1 for fixed, so the example is long enough to have none after striding.
         length = max(length, 4 * spec.min_length + 3, 16) if spec.architecture["model"] == "compact" else max(length, 2)
-    with _quietly():
+    model, example = deepcopy(model).cpu().eval(), torch.ones(3, spec.n_channels, length)
+    with _quietly(), torch.no_grad():
+        model(example[:1, :, : spec.min_length])  # finds the members that have a say
         program = torch.onnx.export(
-            deepcopy(model).cpu().eval(),
-            (torch.ones(3, spec.n_channels, length),),
+            model,
+            (example,),
             input_names=["signal"],
             output_names=OUTPUTS,
             dynamic_shapes=(axes,),
@@ -66,7 +69,12 @@ def save(path: str | Path, model: Model, spec: Spec, graph: bytes) -> None:
 def restore(path: str | Path) -> tuple[Model, Spec]:
     """The torch model in a model file."""
     spec, weights = read_model(path, WEIGHTS)
-    with torch.random.fork_rng([]):
-        model = build(Architecture(**spec.architecture)).eval()
-    model.load_weights(safetensors.torch.load(weights))
+    try:
+        with torch.random.fork_rng([]):
+            model = build(Architecture(**spec.architecture)).eval()
+        model.load_weights(safetensors.torch.load(weights))
+    except (KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{path}: its weights do not fit its description. Upgrade echokind, or train again."
+        ) from error
     return model, spec

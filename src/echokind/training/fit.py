@@ -94,7 +94,10 @@ def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earli
 
 
 def _progress_bar(shown: bool) -> Progress:
-    return Progress(console=Console(stderr=True), disable=not shown or rank_and_world()[0] > 0, transient=True)
+    console = Console(stderr=True)
+    return Progress(
+        console=console, disable=not (shown and console.is_terminal) or rank_and_world()[0] > 0, transient=True
+    )
 
 
 def _estimate(held: HeldOut, probabilities: np.ndarray, folds: Split, notes: list[str], curves: Curves) -> Validation:

@@ -1,6 +1,6 @@
 """The members' answers for windows that they were not trained on."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 from torch import Tensor
@@ -12,8 +12,6 @@ from echokind.training.examples import Examples
 MOST_HELD_OUT = 3000  # windows in each fold
 N_NOISY = 250  # answers with added noise in each fold
 NOISE_LEVELS_DB = {"profile": (20, 15, 10, 5, 0), "iq": (10, 0, -5, -10, -15), "spectrogram": (20, 10, 5, 0, -10)}
-# However alike the training recordings, a target that is a quarter nearer or further should still be known.
-CONTRAST_DB = 4.0
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,8 @@ def ask(model: Model, examples: Examples, fold: int, rows: np.ndarray, asked: Au
 
     rows = rows[:: -(-len(rows) // MOST_HELD_OUT)]
     recorded = expected = opinions(rows)
-    if asked.speed_range > 1 or (compact and asked.kind == "profile"):
-        expected = opinions(rows, replace(asked, contrast_db=CONTRAST_DB * (asked.kind == "profile")))
+    if asked.speed_range > 1 or asked.contrast_db:
+        expected = opinions(rows, asked)
     levels = NOISE_LEVELS_DB[asked.kind]
     n_each = (N_NOISY if compact else min(N_NOISY, len(rows))) // len(levels) + 1
     return HeldOut(

@@ -43,8 +43,8 @@ def take_in(
 ) -> Intake:
     kind, notes = settings.kind, []
     signals = Signals.of(X, kind, names)
-    labels = _one_for_each(y, "labels", signals)
-    groups = None if groups is None else _one_for_each(groups, "groups", signals)
+    labels = one_for_each(y, "labels", signals)
+    groups = None if groups is None else one_for_each(groups, "groups", signals)
     real = earlier.real if earlier else kind == "iq" and not np.iscomplexobj(signals.arrays[0])
     least = earlier.min_length if earlier else SHORTEST[kind]
     if kind == "profile" and not earlier:
@@ -97,7 +97,7 @@ def take_in(
     return Intake(examples, design, classes, owners, None if groups is None else groups[owners], real, notes, places)
 
 
-def _one_for_each(values: Any, what: str, signals: Signals) -> np.ndarray:
+def one_for_each(values: Any, what: str, signals: Signals) -> np.ndarray:
     column = np.asarray(values)
     if column.shape not in ((len(signals),), (len(signals), 1)):
         raise InputError(f"There are {len(signals)} samples, and {what} of shape {column.shape}. Give one for each.")

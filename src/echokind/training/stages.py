@@ -23,6 +23,8 @@ from echokind.training.splits import Split
 from echokind.training.transfer import carry_over
 
 NOISY_SHARE = 0.4  # of the default network's batches
+# Where no groups show how recordings differ, a target that is a fifth nearer or further should still be known.
+CONTRAST_DB = 3.0
 HEAD_STEPS = 40  # about as long as solving the heads takes, for the progress bar
 
 
@@ -59,7 +61,9 @@ class Stages:
             raise InputError("There is one sample of each class, so none can be held out. Give more, or cut dwells.")
         steps = int(np.ceil(self.steps * self.recipe.fold_share))
         self.bar.update(self.task, total=(self.bar.tasks[0].total or 0) + len(folds) * (steps + HEAD_STEPS))
-        answers = []
+        answers, asked = [], self.asked
+        if self.compact and self.design.kind == "profile" and split.groups is None:
+            asked = replace(asked, contrast_db=CONTRAST_DB)
         for fold in folds:
             self.stage += 1
             self.model, held_out = self._new_model(), split.held_out(fold, targets)
@@ -68,7 +72,7 @@ class Stages:
                 unlabelled = self.examples.stack(self.examples.balanced(rows, 20_000), self.design.longest)
                 network.pretrain(unlabelled, steps=min(steps, 200), seed=self.seed)
             self._fit(steps, rows, held_out if self.stage == 1 else None)
-            answers.append(ask(self.model, self.examples, fold, held_out, self.asked, self.compact))
+            answers.append(ask(self.model, self.examples, fold, held_out, asked, self.compact))
         return HeldOut.joined(answers)
 
     def finish(self) -> Model:
