@@ -7,7 +7,9 @@ import soundfile
 from scipy.io import savemat
 
 from echokind import InputError
-from echokind.conditioning.dataset import DataOptions, load_dataset, load_file, load_files
+from echokind.conditioning.dataset import load_dataset
+from echokind.conditioning.loading import load_file
+from echokind.conditioning.options import DataOptions
 
 
 @pytest.fixture
@@ -49,8 +51,8 @@ def test_patterns_match_as_little_as_they_can_and_pair_parts(tmp_path, save, noi
     data = load_dataset(tmp_path, DataOptions(prf=650, pattern="{day}_{group}_{label}_{n}_{part}.txt", parts="RE,IM"))
     assert (data.labels.tolist(), data.groups.tolist()) == (["run", "walk"], ["ann", "bob"])
     both = [tmp_path / f"d/2_bob_walk_2_{part}.txt" for part in ("IM", "RE")]
-    for paths in (both, both[:1]):
-        np.testing.assert_array_equal(load_files(paths, recalled(data), prf=650).signals, [signals["d/2_bob_walk_2"]])
+    for path in both:
+        np.testing.assert_array_equal(load_file(path, recalled(data), prf=650).signals, [signals["d/2_bob_walk_2"]])
     both[0].unlink()
     with pytest.raises(InputError, match=r"2_IM\.txt is missing"):
         load_file(both[1], recalled(data), prf=650)
@@ -137,7 +139,7 @@ def test_sigmf_annotations_are_labels_and_no_dwell_crosses_a_capture(tmp_path, n
     data = load_dataset(tmp_path, DataOptions(dwell="200"))
     assert [source.split()[-1] for source in data.sources] == ["0", "200", "650"]
     assert data.labels.tolist() == ["a", "a", "b"]
-    assert load_file(tmp_path / "x.sigmf-data", DataOptions()).stretches(0) == [(0, 650), (650, 1000)]
+    assert load_file(tmp_path / "x.sigmf-data", DataOptions()).boundaries == (650,)
 
 
 def test_a_remembered_rate_gives_way_to_a_stated_one(tmp_path, save, noise):

@@ -3,7 +3,9 @@ import pytest
 
 from echokind import InputError
 from echokind.conditioning import fmcw
-from echokind.conditioning.dataset import DataOptions, load_dataset, load_file
+from echokind.conditioning.dataset import load_dataset
+from echokind.conditioning.loading import load_file
+from echokind.conditioning.options import DataOptions
 
 PRF, CELL_M, WAVELENGTH_M = 1000, 0.375, 0.05
 
@@ -54,4 +56,4 @@ def test_a_model_remembers_a_capture_s_layout_without_its_configuration_file(tmp
     config.unlink()
     again = load_file(tmp_path / "fast/adc.bin", DataOptions().over(data.options), prf=data.prf)
     np.testing.assert_array_equal(again.signals[0], np.concatenate(data.signals[:3]))
-    assert again.boundaries == [(100, 200)]
+    assert again.boundaries == (100, 200)

@@ -5,9 +5,9 @@ import pytest
 
 from echokind import simulate
 from echokind.conditioning.dataset import DataOptions, Dataset, load_dataset
+from echokind.conditioning.subsets import without_empty_dwells
 from echokind.evaluation.audits import audit
 from echokind.evaluation.quick import powers_and_floors
-from echokind.evaluation.recordings import without_empty_dwells
 
 
 def dataset(kind, signals, labels, groups):

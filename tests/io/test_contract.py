@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import echokind as ek
-from echokind.conditioning.dataset import DataOptions, load_file
+from echokind.conditioning.loading import load_file
+from echokind.conditioning.options import DataOptions
 from echokind.io import LazySamples, limits
 
 

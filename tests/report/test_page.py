@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import echokind as ek
-from echokind.cli.evaluate import show
+from echokind.cli.findings import show
 
 NAMES = ["<script>alert(1)</script>", "$x^$", "[red]"]
 QUIET_CHROMIUM = (

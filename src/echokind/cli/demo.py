@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from echokind.cli.evaluate import check_writable, show
+from echokind.cli.findings import show
+from echokind.cli.models import save_with_options
+from echokind.cli.outputs import check_writable
 from echokind.cli.terminal import say
 from echokind.conditioning.options import DataOptions
 from echokind.files import written_whole
@@ -90,8 +92,7 @@ def _run(job: Job, folder: Path, seed: int, epochs: int | None) -> None:
     rate = {"prf": data.prf} if data.prf else {}
     classifier = CLASSIFIERS[data.kind]().set_params(epochs=epochs, random_state=seed, verbose=True, **rate)
     classifier.fit(data.signals, data.labels, data.groups)
-    classifier.spec_ = replace(classifier.spec_, data_options=data.options.to_json())
-    classifier.save(model)
+    save_with_options(classifier, data.options, model)
 
     report = Report.of(*on_test_data(classifier, job.test))
     report.save(page, f"Simulated {job.name}, on held-out flights")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from echokind.cli.models import spec_of
 from echokind.cli.options import with_data_options
 from echokind.cli.terminal import say, warn
 from echokind.conditioning.options import DataOptions
@@ -28,14 +29,12 @@ def export(
 
     Example: echokind export model.ek DATA --int8 -o model-int8.onnx
     """
-    from echokind.conditioning.dataset import gather
-    from echokind.conditioning.loading import Faults
-    from echokind.runtime.archive import GRAPH, read_model
+    from echokind.conditioning.dataset import load_dataset
     from echokind.runtime.recordings import options_for
 
-    spec, signals = read_model(model, GRAPH)[0], None
+    spec, signals = spec_of(model), None
     if data is not None:
-        dataset = gather(data, options_for(spec, options), spec.prf, Faults(), need_labels=False)
+        dataset = load_dataset(data, options_for(spec, options), prf=spec.prf, need_labels=False)
         signals = dataset.signals
         for warning in dataset.warnings:
             warn(warning)

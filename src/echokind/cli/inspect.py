@@ -11,6 +11,7 @@ import numpy as np
 import typer
 
 from echokind.cli.options import with_data_options
+from echokind.cli.outputs import PICTURE_ENDINGS
 from echokind.cli.terminal import note, say, show_table, warn
 from echokind.conditioning.options import DataOptions
 from echokind.errors import InputError
@@ -19,7 +20,6 @@ from echokind.files import written_whole
 if TYPE_CHECKING:
     from echokind.conditioning.dataset import Dataset
 
-PICTURE_ENDINGS = (".png", ".pdf", ".svg")
 KIND_NAMES = {"profile": "range profiles", "iq": "slow-time signals", "spectrogram": "spectrograms"}
 
 
@@ -35,14 +35,14 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
     """Show how data is read, what is wrong with it, and a picture of it. Exits with 2 if a file cannot be used."""
-    from echokind.conditioning.dataset import gather
+    from echokind.conditioning.dataset import load_dataset
     from echokind.conditioning.loading import Faults
 
     output = output or Path(f"{data.resolve().stem}-inspect.png")
     if output.suffix.lower() not in PICTURE_ENDINGS or output.resolve() == data.resolve():
         raise InputError(f"{output}: the picture needs a name of its own that ends in .png, .pdf or .svg.")
     faults = Faults(stops=False)
-    dataset = gather(data, options, None, faults, need_labels=False, leave_on_disk=True)
+    dataset = load_dataset(data, options, need_labels=False, leave_on_disk=True, faults=faults)
     found = _findings(dataset) | {"faults": faults.lines(), "picture": str(output)}
     _save_picture(dataset, output)
     if as_json:

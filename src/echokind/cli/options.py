@@ -1,15 +1,25 @@
-"""The options that every command which reads data shares."""
+"""The arguments and options that commands share."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import Field, fields
+from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
-import typer
+from typer import Argument, Option
 
 from echokind.conditioning.options import DataOptions
 from echokind.io.options import flag
+
+Data = Annotated[Path, Argument(help="A folder for each class, a manifest, a folder with --pattern, or one file.")]
+AsJson = Annotated[bool, Option("--json", help="Print the findings as JSON.")]
+NoReport = Annotated[bool, Option("--no-report", help="Write no HTML report.")]
+ModelPath = Annotated[Path, Argument(help="A model (.ek), or the .onnx file that `echokind export` made of one.")]
+Engine = Annotated[
+    str,
+    Option(help="onnxruntime or openvino. auto takes OpenVINO, if installed, for large int8 models.", metavar="NAME"),
+]
 
 
 def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -41,7 +51,7 @@ def _parameter(spec: Field) -> inspect.Parameter:
     choices = "|".join(map(str, about["choices"]))
     # Long lists of choices go in the help, where they do not squeeze the other options' columns.
     is_long = len(choices) > 8
-    option = typer.Option(
+    option = Option(
         flag(spec.name),
         help=about["help"].replace("[", r"\[") + (f" One of: {choices.replace('|', ', ')}." if is_long else ""),
         metavar="NAME" if is_long else choices or about["metavar"],

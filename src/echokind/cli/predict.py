@@ -7,16 +7,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from echokind.cli.options import with_data_options
+from echokind.cli.options import Engine, ModelPath, with_data_options
 from echokind.cli.records import write_csv, write_jsonl
 from echokind.cli.terminal import show_table, warn
 from echokind.conditioning.options import DataOptions
-
-ModelPath = Annotated[Path, Argument(help="A model (.ek), or the .onnx file that `echokind export` made of one.")]
-Engine = Annotated[
-    str,
-    Option(help="onnxruntime or openvino. auto takes OpenVINO, if installed, for large int8 models.", metavar="NAME"),
-]
 
 
 class Format(StrEnum):

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from typer import Argument, Option
 
-from echokind.cli.options import with_data_options
-from echokind.cli.predict import Engine, ModelPath
+from echokind.cli.options import Engine, ModelPath, with_data_options
+from echokind.cli.outputs import PICTURE_ENDINGS, check_writable
 from echokind.cli.records import write_csv, write_jsonl
 from echokind.cli.terminal import note, plain, warn
 from echokind.conditioning.options import DataOptions
@@ -33,7 +33,6 @@ class Format(StrEnum):
 
 
 FORMAT_OF_ENDING = {".csv": Format.csv, ".jsonl": Format.jsonl, ".sigmf-meta": Format.sigmf}
-PICTURE_ENDINGS = (".png", ".pdf", ".svg")
 COLUMNS = ("start", "end", "label", "confidence", "novelty")
 
 
@@ -101,6 +100,7 @@ def _check_outputs(outputs: list[Path], form: Format, recording: Path, kind: str
             raise InputError(f"{path}: end its name in {', '.join((*PICTURE_ENDINGS, *FORMAT_OF_ENDING))}.")
         if is_a_recordings_metadata(path) or path.resolve() == recording.resolve():
             raise InputError(f"{path}: belongs to a recording, which is never overwritten. Choose another name.")
+        check_writable(path)
     if kind != "iq" and Format.sigmf in (form, *(FORMAT_OF_ENDING.get(path.suffix.lower()) for path in outputs)):
         raise InputError(f"SigMF describes IQ, and this model takes {kind}s. Choose csv or jsonl.")
 
@@ -117,19 +117,18 @@ class _Job:
     late_warnings: list[str] = field(default_factory=list)
 
     def open(self, path: Path | None, options: DataOptions) -> Iterator[Any]:
-        from echokind.conditioning.loading import Faults, summarised
-        from echokind.runtime.recordings import read_files
+        from echokind.conditioning.loading import load_file
         from echokind.runtime.streams import file_chunks, raw_chunks
 
         if path is None:
             if self.scanner.spec.kind != "iq" or sys.stdin.isatty():
                 raise InputError("Name a recording. Standard input takes only raw IQ from a pipe, for a model of IQ.")
             return raw_chunks(sys.stdin.buffer, options.for_format("raw"), self.late_warnings)  # type: ignore[arg-type]
-        files = read_files([path], self.scanner.spec, options, faults := Faults())
-        for warning in faults.settle(False, len(files)) + summarised(files):
+        file = load_file(path, options, prf=self.scanner.spec.prf)
+        for warning in file.warnings:
             warn(warning)
-        self.recording = files[0].recording
-        return file_chunks(files[0])
+        self.recording = file.recording
+        return file_chunks(file)
 
     def events(self, chunks: Iterator[Any], is_live: bool) -> Iterator["Event"]:
         scanner = self.scanner

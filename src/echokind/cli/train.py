@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from echokind.cli.evaluate import AsJson, Data, NoReport, check_writable, show, spec_of
-from echokind.cli.options import with_data_options
+from echokind.cli.findings import show
+from echokind.cli.models import save_with_options, spec_of
+from echokind.cli.options import AsJson, Data, NoReport, with_data_options
+from echokind.cli.outputs import check_writable
 from echokind.cli.terminal import note, warn
 from echokind.conditioning.options import DataOptions
 from echokind.errors import InputError
@@ -86,8 +88,8 @@ def train(
         dataset.require_classes()
     others = _outliers(outliers, dataset) if outliers else None
 
+    from echokind.conditioning.subsets import without_empty_dwells
     from echokind.evaluation import assessment, stress
-    from echokind.evaluation.recordings import without_empty_dwells
     from echokind.report.result import Report
 
     chosen = {"model": model, "epochs": epochs, "false_reject": false_reject, "random_state": seed, "device": device}
@@ -122,8 +124,7 @@ def train(
             names=dataset.sources,
         )
         if is_first:
-            classifier.spec_ = replace(classifier.spec_, data_options=dataset.options.to_json())
-            classifier.save(output)
+            save_with_options(classifier, dataset.options, output)
             shutil.rmtree(checkpoints, ignore_errors=True)
     except KeyboardInterrupt:
         how = "Run the same command with --resume to go on." if checkpoints.exists() else "Nothing was saved yet."
@@ -185,10 +186,9 @@ def _labels(data: "Dataset", earlier: "Spec | None") -> Any:
 
 def _outliers(path: Path, data: "Dataset") -> Any:
     """Read and cut as the training files were, but with no need for their names or labels."""
-    from echokind.conditioning.dataset import gather
-    from echokind.conditioning.loading import Faults
+    from echokind.conditioning.dataset import load_dataset
 
     options = DataOptions(skip_bad=data.options.skip_bad).over(replace(data.options, pattern=None, group_regex=None))
-    found = gather(path, options, data.prf, Faults(), need_labels=False)
+    found = load_dataset(path, options, prf=data.prf, need_labels=False)
     data.warnings.extend(found.warnings)
     return found.signals

@@ -9,22 +9,11 @@ import numpy as np
 
 from echokind.conditioning.faults import profile_texture
 from echokind.conditioning.labelling import check_labels, cut, labelled, with_overlaps_joined, without_copies
-from echokind.conditioning.loading import (
-    Faults,
-    Signals,
-    is_real,
-    load_entries,
-    load_file,
-    load_files,
-    shared,
-    summarised,
-)
+from echokind.conditioning.loading import Faults, is_real, load_entries, shared, summarised
 from echokind.conditioning.options import DataOptions
 from echokind.conditioning.shaping import Shaped
 from echokind.errors import InputError
 from echokind.io.finding import find
-
-__all__ = ["DataOptions", "Dataset", "Signals", "load_dataset", "load_file", "load_files"]
 
 
 @dataclass(frozen=True)
@@ -56,20 +45,20 @@ class Dataset:
             )
 
 
-def load_dataset(path: str | Path, options: DataOptions, *, prf: float | None = None) -> Dataset:
-    """Find, read, check, label and cut. `prf` is a model's rate, to which recordings are resampled."""
-    return gather(Path(path), options, prf, Faults())
-
-
-def gather(
-    path: Path,
+def load_dataset(
+    path: str | Path,
     options: DataOptions,
-    prf: float | None,
-    faults: Faults,
+    *,
+    prf: float | None = None,
     need_labels: bool = True,
     leave_on_disk: bool = False,
+    faults: Faults | None = None,
 ) -> Dataset:
-    """`load_dataset`, for a caller that wants the faults, can do without labels, or only looks at long recordings."""
+    """Find, read, check, label and cut. `prf` is a model's rate, to which recordings are resampled.
+
+    `leave_on_disk` is for a caller that only looks at long recordings, and `faults` for one that shows them itself.
+    """
+    path, faults = Path(path), faults or Faults()
     entries, warnings = find(path, options)
     is_lone = len(entries) == 1
     files, wholes = [], []

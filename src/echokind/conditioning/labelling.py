@@ -4,11 +4,12 @@ import unicodedata
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import cycle, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from echokind.conditioning import repeats
+from echokind.conditioning.dwells import dwell_spans
 from echokind.conditioning.faults import BLOCK_VALUES
 from echokind.conditioning.options import DataOptions
 from echokind.conditioning.shaping import Shaped
@@ -83,14 +84,8 @@ def cut(whole: Piece, options: DataOptions) -> Iterator[Piece]:
         return
     source, _, offset = whole.source.rpartition(", from ")
     source, offset = (source, offset) if offset.isdecimal() else (whole.source, "0")
-    start = 0
-    for dwell in cycle(lengths):
-        if start + dwell > length:
-            return
-        yield whole._replace(
-            signal=whole.signal[..., start : start + dwell], source=f"{source}, from {int(offset) + start}"
-        )
-        start += dwell
+    for start, stop in dwell_spans(length, lengths):
+        yield whole._replace(signal=whole.signal[..., start:stop], source=f"{source}, from {int(offset) + start}")
 
 
 def check_labels(pieces: list[Piece], path: Path) -> None:

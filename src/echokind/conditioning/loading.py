@@ -1,9 +1,8 @@
 """Files to checked, uncut signals at one rate. `predict`, `scan` and `explain` stop here; data sets go on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,48 +20,12 @@ NAMED_FILES = 20  # for each fault
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Signals:
-    """The unlabelled, uncut signals of some files: one for a recording, one for each row of a table."""
-
-    kind: str
-    signals: Sequence[Any] | np.ndarray  # arrays; a long recording is a LazySamples
-    sources: list[str]  # the file, and the row if it is a table
-    paths: list[Path]  # the file alone
-    boundaries: list[tuple[int, ...]]  # samples at which a signal resumes after a gap; no window may cross one
-    prf: float | None
-    carrier_hz: float | None
-    range_cell_m: float | None
-    warnings: list[str]
-
-    def stretches(self, index: int) -> list[tuple[int, int]]:
-        """The start and stop of each unbroken part of a signal."""
-        return list(pairwise((0, *self.boundaries[index], self.signals[index].shape[-1])))
-
-
-def load_file(path: str | Path, options: DataOptions, *, prf: float | None = None) -> Signals:
-    """Read and check one file, and resample it to `prf`, a model's rate."""
-    return load_files([path], options, prf=prf)
-
-
-def load_files(paths: Iterable[str | Path], options: DataOptions, *, prf: float | None = None) -> Signals:
-    """The same for many files. The I and Q files of a pair give one signal, and all bad files are named at once."""
-    entries = paired([Entry(Path(path)) for path in paths], options)
+def load_file(path: str | Path, options: DataOptions, *, prf: float | None = None) -> Shaped:
+    """Read and check one file or pair, and resample it to `prf`, a model's rate. Its warnings begin with its name."""
     faults = Faults()
-    files = [file for _, file in load_entries(entries, options, prf, faults)]
-    warnings = faults.settle(options.skip_bad, len(files)) + summarised(files)
-    rows = [(file, row) for file in files for row in range(len(file.signals))]
-    return Signals(
-        kind=files[0].kind,
-        signals=files[0].signals if len(files) == 1 else [file.signals[row] for file, row in rows],
-        sources=[file.source(row) for file, row in rows],
-        paths=[file.recording.path for file, _ in rows],
-        boundaries=[file.boundaries for file, _ in rows],
-        prf=files[0].prf,
-        carrier_hz=shared(file.recording.carrier_hz for file in files),
-        range_cell_m=shared(file.recording.range_cell_m for file in files),
-        warnings=warnings,
-    )
+    files = [file for _, file in load_entries(paired([Entry(Path(path))], options), options, prf, faults)]
+    faults.settle(False, len(files))
+    return replace(files[0], warnings=summarised(files))
 
 
 @dataclass

@@ -6,11 +6,11 @@ import numpy as np
 
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.signals import Signals
+from echokind.conditioning.subsets import recordings_of, subset
 from echokind.estimators import Classifier
 from echokind.evaluation import audits, measures, stress
 from echokind.evaluation.findings import Audit, Findings, NoiseLevel
 from echokind.evaluation.measures import NEVER_SEEN, Answers
-from echokind.evaluation.recordings import recordings_of, subset
 from echokind.evaluation.verdict import NEW_DATA, judged
 from echokind.metrics import mean_recall, recall_interval
 from echokind.runtime.answers import Answering

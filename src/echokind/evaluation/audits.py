@@ -7,9 +7,9 @@ import numpy as np
 from echokind.conditioning import repeats
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.signals import fingerprint
+from echokind.conditioning.subsets import recordings_of, spread_over_classes, subset
 from echokind.evaluation import quick
 from echokind.evaluation.findings import Audit
-from echokind.evaluation.recordings import recordings_of, spread_over_classes, subset
 from echokind.metrics import mean_recall, recall_interval
 from echokind.runtime.spec import Spec
 from echokind.training.splits import split

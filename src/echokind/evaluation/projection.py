@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.signals import Signals
+from echokind.conditioning.subsets import spread_over_classes
 from echokind.estimators import Classifier
 from echokind.evaluation.measures import Answers
-from echokind.evaluation.recordings import spread_over_classes
 
 MOST_POINTS = 450
 

@@ -6,10 +6,10 @@ from sklearn.base import clone
 
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.signals import Signals
+from echokind.conditioning.subsets import spread_over_classes, subset
 from echokind.errors import InputError
 from echokind.estimators import Classifier
 from echokind.evaluation.findings import LeftOut, NoiseLevel
-from echokind.evaluation.recordings import spread_over_classes, subset
 from echokind.metrics import auc, mean_recall
 from echokind.runtime.answers import Answering
 from echokind.training.augment import add_noise

@@ -11,10 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from echokind.conditioning.subsets import spread_over_classes
 from echokind.evaluation.assessment import Evidence
 from echokind.evaluation.findings import Findings
 from echokind.evaluation.measures import NEVER_SEEN
-from echokind.evaluation.recordings import spread_over_classes
 from echokind.evaluation.verdict import NEW_DATA, percent, span
 from echokind.report import charts, figures
 

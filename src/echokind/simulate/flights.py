@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from echokind.conditioning.dwells import dwell_spans
 from echokind.errors import InputError
 from echokind.simulate.scene import Radar, Track, check_between, complex_noise
 
@@ -132,5 +133,4 @@ def _pieces(samples: np.ndarray, dwells: Sequence[int] | None, name: str) -> lis
         return [samples]
     if len(dwells) == 0 or min(dwells) < 1 or dwells[0] > len(samples):
         raise InputError(f"{name} has {len(samples)} pulses and cannot be cut into dwells of {list(dwells)}.")
-    ends = np.cumsum(np.tile(dwells, len(samples) // sum(dwells) + 1))
-    return np.split(samples, ends[ends <= len(samples)])[:-1]
+    return [samples[start:stop] for start, stop in dwell_spans(len(samples), dwells)]
