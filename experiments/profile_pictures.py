@@ -1,5 +1,7 @@
 """Section 5.5 of the CNN-BERT paper: what the networks have learned."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from sklearn.decomposition import PCA
@@ -28,7 +30,7 @@ def profile_attention(study: Study) -> None:
     rows, (figure, grid) = [], panels(len(classifier.classes_), 1 + len(layers), (3, 2.6))
     for label, (first, *others) in zip(classifier.classes_, grid, strict=True):
         members = _some(np.flatnonzero(test.labels == label), N_AVERAGED)
-        explanations = [explain(classifier, test.signals[row]) for row in members]
+        explanations: list[Any] = [explain(classifier, test.signals[row]) for row in members]
         maps = np.mean([each.attention.mean(1) for each in explanations], 0)[list(layers.values())]
         first.plot(np.arange(scale.n_cells) * cell_m, np.mean([each.processed for each in explanations], 0))
         first.set(title=f"{label}: mean profile", xlabel="range (m)")

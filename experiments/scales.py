@@ -81,8 +81,15 @@ def one_from_each_frame(n_samples: int, frame: int) -> np.ndarray:
 
 
 def _profiles(scale: ProfileScale, types: Sequence, n_flights: int, n_profiles: int, seed: int) -> Samples:
-    radar = {"n_cells": scale.n_cells, "window_m": scale.window_m, "snr_db": PROFILE_SNR_DB}
-    flights = simulate.aircraft_flights(types, n_flights, n_profiles=n_profiles, seed=seed, **radar)
+    flights = simulate.aircraft_flights(
+        types,
+        n_flights,
+        n_profiles=n_profiles,
+        n_cells=scale.n_cells,
+        window_m=scale.window_m,
+        snr_db=PROFILE_SNR_DB,
+        seed=seed,
+    )
     return Samples(*simulate.gather(flights))
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -70,7 +70,7 @@ def panels(n_rows: int = 1, n_columns: int = 1, inches: tuple[float, float] = (3
     return figure, figure.subplots(n_rows, n_columns)
 
 
-def percent(share: float) -> float:
+def percent(share: SupportsFloat) -> float:
     return round(100 * float(share), 1)
 
 

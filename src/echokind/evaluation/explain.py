@@ -89,8 +89,9 @@ def _look_inside(model: Model, window: np.ndarray, kind: str) -> dict[str, Any]:
         i, q = conditioned[0].cpu().numpy()
         found["processed"] = i + 1j * q if np.iscomplexobj(window) else i
     elif kind == "profile":
-        is_published = isinstance(network, CnnBert | Baseline)
-        seen = network.preprocess(stack) if is_published else model.view(model.learned.view, stack)
+        seen = model.view(model.learned.view, stack)
+        if isinstance(network, CnnBert | Baseline):
+            seen = network.preprocess(seen)
         found["processed"] = seen.flatten().cpu().numpy()
 
     if isinstance(network, CnnBert):

@@ -90,7 +90,8 @@ def _overlay(axes: Axes, explanation: Explanation, grid: np.ndarray, one_sided: 
     left, right, low, high = limits = axes.images[-1].get_extent()
     if explanation.kind == "iq":
         low, high = np.multiply(explanation.band, explanation.prf or 1)
-    colours = colormaps["autumn"](0.6 * _to_peak(grid), alpha=0.7 * _to_peak(grid))
+    strength = _to_peak(grid - grid.min())  # attention that is nearly even would otherwise hide the signal
+    colours = colormaps["autumn"](0.6 * strength, alpha=0.7 * strength)
     extent = (left, right * explanation.n_steps / signal.shape[-1], low, high)
     axes.imshow(colours, origin="lower", aspect="auto", extent=extent, interpolation="nearest")
     axes.axis(limits)
