@@ -124,3 +124,16 @@ def test_measured_profiles_saved_one_to_a_column_stop(load, measured):
     assert warned(load(table, kind="profile")) == []
     with pytest.raises(InputError, match="--time-axis 1"):
         load(table.T, kind="profile")
+
+
+@pytest.mark.parametrize("n_rows", [1, 60])
+@pytest.mark.parametrize("lowest_db", [1, 20, 80])
+def test_a_model_stops_positive_db_but_no_gain(load, n_rows, lowest_db):
+    contrast, speckle = faults.profile_texture(PROFILES)
+    remembered, rows = (
+        DataOptions(kind="profile", profile_contrast=contrast, profile_speckle=speckle),
+        PROFILES[:n_rows],
+    )
+    with pytest.raises(InputError, match=r"--units.* db"):
+        load(20 * np.log10(rows / rows.min()) + lowest_db, remembered)
+    assert warned(load(rows * lowest_db, remembered)) == []

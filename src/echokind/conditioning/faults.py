@@ -25,6 +25,7 @@ DETRENDED = (
     "Unless it is a clutter filter's, make the spectrograms with detrend=False."
 )
 BLOCK_VALUES = 2**22
+SPECKLED = 0.6  # a spread of the floor; single-look noise has 0.86, and averaging lowers it
 
 
 def check_finite(samples: np.ndarray, unit: str = "sample", first: int = 0) -> np.ndarray:
@@ -99,7 +100,13 @@ def _unit_faults(rows: np.ndarray, options: DataOptions) -> list[str]:
                 f"has far {'more' if min(ratios) > 1 else 'less'} contrast than the model's training profiles, as if "
                 "in other units. Say which with --units power, db or magnitude."
             )
-        return [LIKE_POWER] if min(ratios) > 1.6 else [LIKE_DB] if max(ratios) < 0.5 else []
+        is_db = options.units != "db" and _fit_better_as_db(rows, (options.profile_contrast, options.profile_speckle))
+        if is_db and options.profile_speckle > SPECKLED:  # without speckle, added noise can look the same
+            raise InputError(
+                "is like the model's training profiles only if it is read as dB. "
+                "If it is in dB pass --units db, and if not --units magnitude."
+            )
+        return [LIKE_POWER] if min(ratios) > 1.6 else [LIKE_DB] if is_db or max(ratios) < 0.5 else []
     if options.units:
         return []
     # Rayleigh noise has a spread of 0.86, and its square of 1.72. In dB its long tail points down.
@@ -108,6 +115,16 @@ def _unit_faults(rows: np.ndarray, options: DataOptions) -> list[str]:
     if is_flat and np.median(quartile - low) > 2.5 * np.median(upper - quartile):
         return [LIKE_DB]
     return [LIKE_POWER] if speckle > 1.45 else []
+
+
+def _fit_better_as_db(rows: np.ndarray, trained: tuple[float, float]) -> bool:
+    """Whether undoing dB, whatever their reference, brings the texture much nearer to that of a model's training."""
+
+    def misfit(profiles: np.ndarray) -> float:
+        return float(np.abs(np.log(np.maximum(profile_texture(profiles), 1e-9) / trained)).sum())
+
+    below_peak_db = np.maximum(rows - rows.max(axis=1, keepdims=True).astype(float), -600)
+    return misfit(rows) - misfit(10 ** (below_peak_db / 20)) > 1
 
 
 def looks_transposed(table: np.ndarray) -> bool:
