@@ -12,7 +12,7 @@ from echokind.errors import InputError
 from echokind.io import limits
 from echokind.io.options import LABELLING, ReadOptions, option
 from echokind.io.reading import MUTE_ENDINGS, PICKLE_ENDINGS, format_by_ending
-from echokind.io.tables import read_text
+from echokind.io.tables import TOTAL, read_text
 
 PATH_NAMES = ("path", "file", "filename", "filepath")
 NOT_DATA = re.compile(r"\..*|__MACOSX|~\$.*|(readme|licen[cs]e|notes)(\.txt)?", re.IGNORECASE)
@@ -185,6 +185,8 @@ def _manifest_rows(path: Path, text: str, delimiter: str, names: list[str], firs
         line, cells = first_line + reader.line_num, [cell.strip() for cell in cells]
         if not any(cells) or cells[0].startswith("#") or [cell.casefold() for cell in cells] == names:
             continue
+        if any(map(TOTAL.fullmatch, cells)) and not any(_is_file(path.parent, cell) for cell in cells):
+            continue
         if any(cells[len(names) :]):
             raise InputError(
                 f"line {line} has more cells than the header. Put quotes round text that has a {delimiter!r}."
@@ -203,6 +205,11 @@ def _manifest_rows(path: Path, text: str, delimiter: str, names: list[str], firs
     if not entries:
         raise InputError("lists no files. Add a line of path,label for each recording.")
     return entries
+
+
+def _is_file(folder: Path, cell: str) -> bool:
+    """Whether a cell names a file, even one that is missing."""
+    return bool(format_by_ending(Path(cell))) or os.path.isfile(_on_disk(folder, cell))  # noqa: PTH113
 
 
 def _on_disk(folder: Path, name: str) -> Path:

@@ -9,7 +9,7 @@ from echokind.errors import InputError
 from echokind.io import limits
 from echokind.io.options import ReadOptions
 from echokind.io.recording import Recording, as_complex, as_text
-from echokind.io.variables import from_variables
+from echokind.io.variables import MATLAB_OBJECT, from_variables
 
 COMPLEX_FIELDS = (("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q"), ("I", "Q"))
 
@@ -63,7 +63,7 @@ def _values(dataset: h5py.Dataset, is_matlab: bool, file_bytes: int) -> np.ndarr
     if dataset.external or dataset.is_virtual:
         raise InputError(f"keeps {dataset.name} in other files, which are not opened. Save it in the file itself.")
     if "MATLAB_object_decode" in dataset.attrs:
-        raise InputError(f"{dataset.name} is a MATLAB object. Save text with cellstr(), and tables with table2array().")
+        raise InputError(f"{dataset.name} {MATLAB_OBJECT}")
     if dataset.attrs.get("MATLAB_empty"):  # what it stores is its dimensions
         return np.empty(0)
     for shape in (dataset.shape, dataset.chunks or ()):

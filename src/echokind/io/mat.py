@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
+from scipy.io.matlab import MatlabFunction, MatlabOpaque
 
 from echokind.errors import InputError
 from echokind.io import limits
 from echokind.io.options import ReadOptions
 from echokind.io.recording import Recording
-from echokind.io.variables import from_variables
+from echokind.io.variables import MATLAB_OBJECT, from_variables
 
 HEADER_BYTES = 128
 MATRIX, COMPRESSED = 14, 15
@@ -39,6 +40,8 @@ def read(path: Path, options: ReadOptions) -> Recording:
 
     def load(name: str) -> np.ndarray:
         array = arrays[name]
+        if isinstance(array, MatlabOpaque):
+            raise InputError(f"{name} {MATLAB_OBJECT}")
         if array.dtype.hasobject and all(np.size(cell) == 1 for cell in array.flat):  # a cell array of labels
             return np.array([np.asarray(cell).item() for cell in array.flat])
         return (
@@ -53,7 +56,8 @@ def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     for name, value in values.items():
         if name.startswith("__") or not isinstance(value, np.ndarray):
             continue
-        if value.dtype.names and value.size == 1:
+        # A string, table, date or function is stored as a few numbers that only MATLAB can follow.
+        if value.dtype.names and value.size == 1 and not isinstance(value, MatlabOpaque | MatlabFunction):
             yield from _flattened({field: value[field].item() for field in value.dtype.names}, f"{prefix}{name}.")
         else:
             yield prefix + name, value

@@ -11,6 +11,7 @@ import zipfile
 from bisect import bisect
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
     starts = [_whole(capture, "sample_start", 0) for capture in captures]
     starts = [start - offset for start in starts] if starts[0] >= offset else starts
     skipped = np.cumsum([_whole(capture, "header_bytes", 0) for capture in captures]).tolist()
+    seamless = {start for start, pair in zip(starts[1:], pairwise(captures), strict=True) if _runs_on(*pair)}
     if starts[0]:
         starts, skipped = [0, *starts], [0, *skipped]
     length, extra = divmod(n_bytes - skipped[-1] - _whole(about, "trailing_bytes", 0), row_bytes)
@@ -79,10 +81,21 @@ def read(path: Path, options: ReadOptions) -> Recording:
         + f", {len(starts)} captures" * (len(starts) > 1),
         prf=_positive(about, "sample_rate"),
         carrier_hz=carriers.pop() if len(carriers) == 1 else None,
-        boundaries=tuple(sorted(set(starts) - {0, length})),
+        boundaries=tuple(sorted(set(starts) - seamless - {0, length})),
         annotations=tuple(annotations),
         kind="iq",
     )
+
+
+def _runs_on(earlier: dict[str, Any], later: dict[str, Any]) -> bool:
+    """Whether the receiver's own count shows that it lost no sample between two captures, and it was not retuned."""
+
+    def n_lost(capture: dict[str, Any]) -> int:
+        start = _whole(capture, "sample_start", 0)
+        return _whole(capture, "global_index", start) - start
+
+    is_counted = "core:global_index" in later and n_lost(later) == n_lost(earlier)
+    return is_counted and later.get("core:frequency") == earlier.get("core:frequency")
 
 
 def _whole(section: dict[str, Any], key: str, default: int, least: int = 0) -> int:

@@ -17,6 +17,7 @@ _REAL = r"(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|inf(?:inity)?)"
 _COMPLEX = rf"[+-]?{_REAL}(?: *[+-] *[+-]?{_REAL})?\*?[ij]"
 NUMBER = re.compile(rf"[+-]?{_REAL}|{_COMPLEX}|\( ?{_COMPLEX} ?\)", re.IGNORECASE | re.ASCII)
 COMMENT = re.compile(r"[#%]+\s")
+TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|average|mean) ?:?", re.IGNORECASE)
 SPACED_SIGN = re.compile(r"(?<=[\d.]) +([+-]) +(?=[+-]?[\d.])")
 SNIFFED_LINES, SNIFFED_CHARACTERS, MAX_TITLE_LINES = 12, 2000, 200
 DECIMAL_HINT = "Pass --decimal ',' if commas are decimal marks, or --decimal . if not."

@@ -10,7 +10,7 @@ from echokind.errors import InputError
 from echokind.io.arranging import has_label_columns
 from echokind.io.options import ReadOptions, positions
 from echokind.io.recording import Recording, as_complex, as_text
-from echokind.io.tables import Table, parse, read_text
+from echokind.io.tables import TOTAL, Table, parse, read_text
 
 LABEL_NAMES, GROUP_NAMES = ("label", "labels", "class"), ("group", "groups")
 I_NAMES = ("i", "re", "real", "inphase", "in-phase", "in_phase")
@@ -36,7 +36,16 @@ def read(path: Path, options: ReadOptions) -> Recording:
     time_at = [at for at in time_at if table.numeric[at] and at not in signal_at and not is_rate_said]
     values = table.numbers(time_at + signal_at)
     samples, labels, groups = values[:, len(time_at) :], _marks(table, label_at), _marks(table, group_at)
-    recording = Recording(samples, path, "text" + ", decimal commas" * (table.dialect.decimal == ","))
+    how, warnings = "text" + ", decimal commas" * (table.dialect.decimal == ","), []
+    if labels is not None and _ends_in_total(labels, samples):
+        warnings.append(f"its last row, {str(labels[-1])!r}, sums up the others, and was left out.")
+        values, samples, labels, groups = (
+            values[:-1],
+            samples[:-1],
+            labels[:-1],
+            groups if groups is None else groups[:-1],
+        )
+    recording = Recording(samples, path, how, warnings=tuple(warnings))
     if signal_at == _named_iq(table) and np.isrealobj(samples):
         recording = replace(recording, samples=as_complex(samples), how=f"{recording.how}, as I and Q")
     if options.kind in ("profile", "spectrogram") or len(signal_at) > 3:
@@ -107,6 +116,15 @@ def _marks(table: Table, columns: list[int]) -> np.ndarray | None:
         hot = table.numbers(columns).real
         return as_text(np.concatenate([hot, hot[:1]]))[:-1]
     return np.array([cells[columns[0]] for _, cells in table.rows()]) if columns else None
+
+
+def _ends_in_total(labels: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether a spreadsheet's sum or mean follows the samples, by its name or, in any language, by its values."""
+    if len(labels) < 3 or labels[-1] in labels[:-1]:
+        return False
+    sums = rows[:-1].sum(axis=0)
+    is_computed = any(np.allclose(rows[-1], sums / n, rtol=1e-3, atol=0) for n in (1, len(rows) - 1))
+    return is_computed or TOTAL.fullmatch(labels[-1]) is not None
 
 
 def _counts_up(column: np.ndarray) -> bool:

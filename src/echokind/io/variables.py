@@ -9,6 +9,7 @@ from echokind.errors import InputError
 from echokind.io.options import ReadOptions, flag
 from echokind.io.recording import Recording, as_complex, as_text
 
+MATLAB_OBJECT = "is a MATLAB object. Save text with cellstr(), and tables with table2array()."
 Shapes = Mapping[str, tuple[int, ...] | None]  # by dotted name; None for what is not numeric
 
 

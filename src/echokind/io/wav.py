@@ -1,5 +1,6 @@
 """WAV files, through soundfile. Stereo is I and Q."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from echokind.io.options import ReadOptions
 from echokind.io.recording import Recording, as_complex, excerpt, on_demand, rowwise
 
 SAME_CHANNELS = "its left and right channels are equal, so it is one real signal, not I and Q: Doppler has no sign."
+CUT_SHORT = re.compile(r"^data.*should be|Calculated frame count.*'ds64' chunk of [1-9]", re.MULTILINE)  # WAV, RF64
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -30,6 +32,6 @@ def read(path: Path, options: ReadOptions) -> Recording:
             samples = rowwise(samples, lambda rows: rows[:, 0])
             warnings.append(SAME_CHANNELS)
     # libsndfile reads what there is of a file that was cut short, and says so only in its log.
-    if any(line.startswith("data") and "should be" in line for line in info.extra_info.splitlines()):
+    if CUT_SHORT.search(info.extra_info):
         warnings.append("shorter than its header says, so the end may be missing. Copy it again.")
     return Recording(samples, path, how, prf=float(info.samplerate), kind="iq", warnings=tuple(warnings))
