@@ -14,6 +14,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
+onnxruntime.disable_telemetry_events()  # the variable comes too late if the caller imported it first
+
 ENGINES = ("auto", "onnxruntime", "openvino")
 OPENVINO_PAYS_BYTES = 2**22  # a smaller int8 graph has answered before OpenVINO has started
 
