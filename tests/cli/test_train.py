@@ -93,7 +93,7 @@ def test_profiles_of_another_length_are_refused_by_name(cli, saved, tmp_path):
     ],
 )
 def test_options_that_do_not_suit_are_refused_and_leave_nothing(cli, flights, tmp_path, options, cause):
-    result = cli("train", flights, *PROFILES, "-o", tmp_path / "m.ek", *options)
+    result = cli("train", flights, *PROFILES, "-o", tmp_path / "new" / "m.ek", *options)
     assert result.status == 2 and cause in result.err and not list(tmp_path.iterdir())
 
 
@@ -114,6 +114,23 @@ def test_fine_tuning_takes_its_settings_from_the_model_and_outliers_need_no_labe
     ((parameters, arguments, options),) = fits
     assert (parameters["random_state"], parameters["epochs"], options["start_from"]) == (7, None, saved("profile"))
     assert np.shape(arguments[3]) == (20, 64)
+
+
+def test_outliers_may_be_unlike_any_training_profile(cli, flights, tmp_path, fits):
+    np.save(tmp_path / "flat.npy", np.random.default_rng(0).uniform(10, 11, (20, 64)))
+    cli("train", flights, *PROFILES, "--outliers", tmp_path / "flat.npy", "-o", tmp_path / "m.ek")
+    assert np.shape(fits[0][1][3]) == (20, 64)
+
+
+def test_short_recordings_are_all_named_and_can_be_skipped(cli, tmp_path, fits):
+    rng = np.random.default_rng(0)
+    for name, length in {"a/1": 256, "a/short": 20, "b/1": 256, "b/brief": 30}.items():
+        (tmp_path / "iq" / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / "iq" / name, rng.normal(size=(length, 2)) @ [1, 1j])
+    command = ("train", tmp_path / "iq", "--prf", 1000, "-o", tmp_path / "m.ek")
+    for result in (refused := cli(*command), cli(*command, "--skip-bad")):
+        assert "short.npy" in result.err and "brief.npy" in result.err
+    assert refused.status == 2 and [len(arguments[0]) for _, arguments, _ in fits] == [2]
 
 
 def test_empty_dwells_are_dropped_unless_kept(cli, tmp_path, fits):

@@ -2,20 +2,31 @@
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
-from echokind.cli.terminal import note
+from echokind.cli.terminal import note, say
 from echokind.errors import InputError
 
 COMMANDS = ("demo", "simulate", "inspect", "train", "evaluate", "predict", "scan", "explain", "compare", "export")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"echokind {version('echokind')}")
+        raise typer.Exit
 
 
 def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()
-    def echokind() -> None:
+    def echokind(
+        version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    ) -> None:
         """Turn radar recordings into a classifier that can be trusted and shipped."""
 
     for name in names:

@@ -31,6 +31,7 @@ def evaluate(
     Example: echokind evaluate model.ek test/ -o report.html
     """
     from echokind.conditioning.dataset import load_dataset
+    from echokind.conditioning.subsets import long_enough
     from echokind.runtime.recordings import options_for
 
     if output and no_report:
@@ -42,7 +43,7 @@ def evaluate(
         output = output or Path(f"{model.stem}-on-{data.resolve().stem}.html")
     if output:
         check_writable(output)
-    dataset = load_dataset(data, options_for(spec, options), prf=spec.prf)
+    dataset = long_enough(load_dataset(data, options_for(spec, options), prf=spec.prf), spec.min_length)
 
     from echokind.estimators import restore
     from echokind.evaluation.assessment import on_test_data

@@ -18,7 +18,9 @@ def export(
     data: Annotated[
         Path | None, Argument(help="Signals like the training data, for the checks. Labels are not needed.")
     ] = None,
-    output: Annotated[Path | None, Option("--output", "-o", show_default="the model's name and .onnx")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The ONNX file.", show_default="the model's name and .onnx")
+    ] = None,
     int8: Annotated[
         bool, Option("--int8", help="Quantise on DATA, which speeds up the published networks. Needs 99% agreement.")
     ] = False,

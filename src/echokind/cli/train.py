@@ -88,9 +88,10 @@ def train(
         dataset.require_classes()
     others = _outliers(outliers, dataset) if outliers else None
 
-    from echokind.conditioning.subsets import without_empty_dwells
+    from echokind.conditioning.subsets import long_enough, without_empty_dwells
     from echokind.evaluation import assessment, stress
     from echokind.report.result import Report
+    from echokind.training.intake import SHORTEST
 
     chosen = {"model": model, "epochs": epochs, "false_reject": false_reject, "random_state": seed, "device": device}
     chosen |= {"speed_range": speed_range, "denoise": denoise, "flashes_only": flashes_only}
@@ -98,6 +99,7 @@ def train(
     classifier = _classifier(dataset, chosen, earlier).set_params(verbose=is_first)
     if keep_empty and dataset.kind != "iq":
         raise InputError(f"--keep-empty does not apply to {dataset.kind} data, which is always kept. Leave it out.")
+    dataset = long_enough(dataset, earlier.min_length if earlier else SHORTEST[dataset.kind])
     if leave_out_classes:
         stress.check_can_leave_out(dataset)
     n_read, notes = len(dataset), []
@@ -185,10 +187,10 @@ def _labels(data: "Dataset", earlier: "Spec | None") -> Any:
 
 
 def _outliers(path: Path, data: "Dataset") -> Any:
-    """Read and cut as the training files were, but with no need for their names or labels."""
+    """Read and cut as the training files were, but with no need for their names, labels or likeness to them."""
     from echokind.conditioning.dataset import load_dataset
 
-    options = DataOptions(skip_bad=data.options.skip_bad).over(replace(data.options, pattern=None, group_regex=None))
-    found = load_dataset(path, options, prf=data.prf, need_labels=False)
+    alike = replace(data.options, pattern=None, group_regex=None, profile_contrast=None, profile_speckle=None)
+    found = load_dataset(path, DataOptions(skip_bad=data.options.skip_bad).over(alike), prf=data.prf, need_labels=False)
     data.warnings.extend(found.warnings)
     return found.signals

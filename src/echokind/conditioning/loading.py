@@ -49,10 +49,13 @@ class Faults:
 
     def lines(self) -> list[str]:
         lines = []
-        for cause, paths in self.paths_by_cause.items():
-            names = ", ".join(map(str, paths[:NAMED_FILES]))
-            names += f" and {len(paths) - NAMED_FILES} more" * (len(paths) > NAMED_FILES)
-            lines.append(cause if cause.startswith(f"{names}, ") else f"{names}: {cause}")
+        for cause, (first, *others) in self.paths_by_cause.items():
+            line = cause if cause.startswith(f"{first}, ") else f"{first}: {cause}"
+            if others:
+                n_unnamed = max(len(others) + 1 - NAMED_FILES, 0)
+                line += f" The same goes for {', '.join(map(str, others[: NAMED_FILES - 1]))}"
+                line += f" and {n_unnamed} more" * bool(n_unnamed)
+            lines.append(line)
         return lines
 
     def settle(self, skip_bad: bool, n_good: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which samples were cut from one recording, and which of those hold nothing."""
+"""Parts of a data set: the samples of one recording, and those that are long enough and not empty."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from echokind.conditioning.dataset import Dataset
+from echokind.conditioning.loading import NAMED_FILES
 from echokind.conditioning.presence import MIN_LENGTH, is_present
+from echokind.conditioning.signals import UNITS
+from echokind.errors import InputError
 
 OFFSET, ROW = re.compile(r", from \d+$"), re.compile(r", row \d+$")
 
@@ -39,6 +42,24 @@ def spread_over_classes(labels: np.ndarray, most: int) -> np.ndarray:
     each = len(labels) if len(labels) <= most else max(most // len(members), 1)
     return np.sort(
         np.concatenate([rows[np.linspace(0, len(rows) - 1, min(each, len(rows)), dtype=int)] for rows in members])
+    )
+
+
+def long_enough(data: Dataset, least: int) -> Dataset:
+    """Name at once all the dwells that are too short for a model or, with --skip-bad, leave them out."""
+    if data.kind == "profile":
+        return data
+    is_short = np.array([signal.shape[-1] < least for signal in data.signals])
+    if not is_short.any():
+        return data
+    names = [data.sources[row] for row in np.flatnonzero(is_short)]
+    cause = f"{len(names)} of {len(data)} samples have fewer than the {least} {UNITS[data.kind]} that the model needs"
+    listed = "; ".join(names[:NAMED_FILES]) + f" and {len(names) - NAMED_FILES} more" * (len(names) > NAMED_FILES)
+    if is_short.all() or not data.options.skip_bad:
+        other = "" if is_short.all() else ", or pass --skip-bad to go on without them"
+        raise InputError(f"{cause}. Give longer dwells{other}.\n  {listed}")
+    return replace(
+        subset(data, np.flatnonzero(~is_short)), warnings=[*data.warnings, f"{cause}, and were left out: {listed}"]
     )
 
 

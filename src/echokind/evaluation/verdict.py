@@ -40,7 +40,7 @@ def judged(found: Findings) -> Findings:
                 "No groups were given, so the samples count as independent. If several come from one recording, "
                 "the interval is too narrow."
             )
-        if absent := [score.label for score in found.classes if not score.n_samples]:
+        if found.n_samples and (absent := [score.label for score in found.classes if not score.n_samples]):
             notes.append(f"The data has no samples of {listed(absent)}, so the figures leave that out.")
         if unknowns.labels:
             notes.append(f"The model has no class {listed(unknowns.labels)}: those samples count as unknown targets.")
