@@ -209,7 +209,7 @@ def _manifest_rows(path: Path, text: str, delimiter: str, names: list[str], firs
 
 def _is_file(folder: Path, cell: str) -> bool:
     """Whether a cell names a file, even one that is missing."""
-    return bool(format_by_ending(Path(cell))) or os.path.isfile(_on_disk(folder, cell))  # noqa: PTH113
+    return Path(cell).suffix[1:2].isalpha() or os.path.isfile(_on_disk(folder, cell))  # noqa: PTH113
 
 
 def _on_disk(folder: Path, name: str) -> Path:
