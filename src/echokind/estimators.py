@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from echokind.errors import InputError
 from echokind.runtime.answers import Answering
 from echokind.runtime.spec import Spec
 from echokind.training import export
@@ -41,6 +40,7 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
     """
 
     kind: ClassVar[str]
+    device: str
     # With metadata routing on, cross-validation hands `groups` to `fit` without being asked to.
     __metadata_request__fit: ClassVar = {"groups": True, "names": UNUSED, "checkpoint": UNUSED, "start_from": UNUSED}
 
@@ -66,11 +66,10 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
             checkpoint: A folder in which to keep the state of training, and from which to resume it.
             names: What error messages call each signal.
         """
-        settings = Settings(self.kind, **self.get_params())
+        settings = Settings(self.kind, **self.get_params() | {"device": str(self.device)})
         earlier = None if start_from is None else Fitted(*export.restore(start_from))
-        for name in ("kind", "model", "prf") if earlier else ():
-            if earlier and (theirs := earlier.spec.settings[name]) != (ours := getattr(settings, name)):
-                raise InputError(f"{start_from}: has {name} {theirs!r}, not {ours!r}. Fine-tuning cannot change that.")
+        if earlier:
+            settings = settings.following(earlier.spec.settings)
         intake = take_in(settings, X, y, groups, outliers, names, earlier and earlier.spec)
         return self._become(fit(settings, intake, checkpoint, earlier))
 

@@ -33,6 +33,11 @@ def test_the_mean_spectrum_is_welchs(n_window, length):
     np.testing.assert_allclose(spectrum, np.fft.fftshift(expected, 1), rtol=1e-3, atol=1e-4)
 
 
+def test_a_short_signal_is_padded_to_the_long_window():
+    iq = torch.randn(1, 2, 100)
+    np.testing.assert_array_equal(MeanSpectrum(256)(iq), MeanSpectrum(256)(torch.nn.functional.pad(iq, (0, 156))))
+
+
 @pytest.mark.parametrize("n_window", [64, 512])
 def test_an_approaching_target_lies_in_the_upper_bins(n_window):
     phase = 2 * torch.pi * 0.25 * torch.arange(1024)

@@ -81,11 +81,30 @@ def test_examples_of_outliers_sharpen_rejection(trained, simulated):
     assert given > without > 0.7
 
 
-def test_fine_tuning_on_a_new_class_alone_keeps_the_old_ones(saved):
+def test_fine_tuning_on_a_new_class_alone_keeps_the_old_ones(saved, trained):
     newcomer = simulate.random_aircraft(1, seed=1)
     tuned = ek.ProfileClassifier().fit(*flights(newcomer), start_from=saved("profile"))
     profiles, labels, _ = flights([*simulate.AIRCRAFT, *newcomer], seed=3)
     assert len(tuned.classes_) == 4 and mean_recall(labels, tuned.predict(profiles)) > 0.75
+    noisy, labels, _ = simulate.gather(simulate.aircraft_flights(n_profiles=12, n_cells=64, snr_db=(8, 10), seed=3))
+    assert mean_recall(labels, tuned.predict(noisy)) > mean_recall(labels, trained("profile").predict(noisy)) - 0.25
+
+
+def test_a_rare_class_is_not_drowned_by_a_common_one():
+    (profiles, labels, _), (fresh, truth, _) = flights(n_flights=25), flights(n_flights=10, seed=3)
+    rare = labels == "yak-42"
+    kept = np.flatnonzero(~rare | (np.arange(len(labels)) % 20 == 0))
+    classifier = ek.ProfileClassifier(epochs=1).fit(np.array(profiles)[kept], labels[kept])
+    assert np.mean(classifier.predict(fresh)[truth == "yak-42"] == "yak-42") > 0.7
+
+
+def test_length_does_not_tell_the_class():
+    rng = np.random.default_rng(0)
+    decibels = [rng.normal(size=(8, n_frames)) for n_frames in [4, 16] * 40]
+    decibels[0][3] = -np.inf
+    classifier = ek.SpectrogramClassifier(epochs=1).fit(decibels, [b"short", "längre".encode()] * 40)
+    assert classifier.validation_.mean_recall < 0.7 and "cut to 4 frames" in classifier.validation_.notes[0]
+    assert classifier.classes_.tolist() == ["längre", "short"]
 
 
 def test_fine_tuning_on_a_new_site_keeps_what_was_learned(saved):

@@ -15,6 +15,7 @@ SHAPES = {
     "iq": "a 1-D array of pulses, as I + 1j * Q",
     "spectrogram": "a 2-D array of Doppler bins by frames, in dB",
 }
+SILENCE_DB = 130
 MOST_FINGERPRINTS = 20_000
 BATCH_VALUES = 2**17  # a stack this large keeps a model's intermediate results in the processor's cache
 
@@ -131,6 +132,8 @@ def to_stack(rows: Sequence[np.ndarray] | np.ndarray, kind: str) -> np.ndarray:
         return np.stack([values.real, values.imag], 1, dtype=np.float32)
     if kind == "profile":
         values = (np.abs(values) if np.iscomplexobj(values) else values)[:, None]
+    elif np.isneginf(values.min()):  # the logarithm of a notched bin
+        values = np.where(np.isneginf(values), values.max((1, 2), keepdims=True) - SILENCE_DB, values)
     return np.ascontiguousarray(values, dtype=np.float32)
 
 

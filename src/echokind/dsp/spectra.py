@@ -47,7 +47,7 @@ class MeanSpectrum(nn.Module):
     """IQ (batch, 2, pulses) to Welch's spectrum (batch, n_window), from Hann windows that overlap by three quarters.
 
     One step of Cooley and Tukey's splitting makes a long window cheap: a transform across its eight blocks, and then
-    one along them.
+    one along them. A signal shorter than the window is padded with zeros.
     """
 
     taper: Tensor
@@ -67,8 +67,9 @@ class MeanSpectrum(nn.Module):
 
     def forward(self, iq: Tensor) -> Tensor:
         batch, _, length = iq.shape
-        blocks = nn.functional.pad(iq, (0, length // self.block * self.block - length)).unflatten(2, (-1, self.block))
-        firsts = torch.arange(0, length // self.block - N_BLOCKS + 1, N_BLOCKS // 4, device=iq.device)
+        n_blocks = torch.sym_max(length // self.block, N_BLOCKS)
+        blocks = nn.functional.pad(iq, (0, n_blocks * self.block - length)).unflatten(2, (n_blocks, self.block))
+        firsts = torch.arange(0, n_blocks - N_BLOCKS + 1, N_BLOCKS // 4, device=iq.device)
         frames = blocks.index_select(2, (torch.arange(N_BLOCKS, device=iq.device)[:, None] + firsts).flatten())
         frames = frames.view(batch, 2, N_BLOCKS, -1, self.block).permute(1, 2, 0, 3, 4) * self.taper
         mixed = (self.across @ frames.reshape(2 * N_BLOCKS, -1)).view(2, N_BLOCKS, -1, self.block)

@@ -45,7 +45,8 @@ class Calibration(nn.Module):
     score_weights: Tensor
     distance_weights: Tensor
     none_weights: Tensor
-    none_novelty: Tensor  # what a sure "none of these" adds
+    none_floor: Tensor  # the chance of "none of these" that known targets also reach
+    none_novelty: Tensor  # what each unit of chance above that adds
     threshold: Tensor
 
     def __init__(self, n_members: int, n_classes: int) -> None:
@@ -54,6 +55,7 @@ class Calibration(nn.Module):
         self.register_buffer("score_weights", torch.ones(n_members))
         self.register_buffer("distance_weights", torch.ones(n_members))
         self.register_buffer("none_weights", torch.ones(n_members))
+        self.register_buffer("none_floor", torch.tensor(0.0))
         self.register_buffer("none_novelty", torch.tensor(0.0))
         self.register_buffer("threshold", torch.tensor(0.0))
 
@@ -64,7 +66,7 @@ class Calibration(nn.Module):
         logits = (scores[..., : self.n_classes] * self.score_weights[:, None]).sum(1)
         novelty = (distances * self.distance_weights).sum(1)
         if scores.shape[2] > self.n_classes:
-            novelty = novelty + self.none_novelty * self.chance_of_none(scores)
+            novelty = novelty + self.none_novelty * (self.chance_of_none(scores) - self.none_floor).relu()
         return logits.softmax(1), novelty, novelty > self.threshold
 
 

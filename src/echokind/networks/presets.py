@@ -74,11 +74,15 @@ def _doppler_parts(design: Architecture) -> Parts:
     members: dict[str, Member] = {}
     if design.kind == "iq":
         # The short window makes a typical dwell's picture about twice as wide as it is high.
-        n_long = min(2 ** int(math.log2(design.shortest / 2)), 512)
-        n_bins = min(max(2 ** round(math.log2(2 * design.typical) / 2), 32), 128, 2 * n_long)
+        half_shortest, half_typical = (2 ** int(math.log2(length / 2)) for length in (design.shortest, design.typical))
+        n_bins = min(max(2 ** round(math.log2(2 * design.typical) / 2), 32), 128, 2 * half_shortest)
+        n_long = min(half_typical, 512)
         n_frames = 4 * design.typical // n_bins
         views = {"spectra": ShortSpectra(n_bins), "spectrum": LongSpectrum(n_long)}
-        members["lines"], min_length = Member("spectrum", Lines(n_long), Ridge()), max(n_bins, n_long)
+        members["lines"], min_length = (
+            Member("spectrum", Lines(n_long), Ridge()),
+            max(n_bins, min(n_long, half_shortest)),
+        )
     else:
         views["spectra"] = given = GivenSpectra(design.n_channels)
         n_bins, n_frames, min_length = given.size, design.typical, max(min(design.shortest // 2, 16), 1)

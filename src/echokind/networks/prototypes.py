@@ -16,12 +16,13 @@ class Prototypes(nn.Module):
     scale: Tensor
     bank: Tensor
     labels: Tensor
+    other_labels: Tensor
     weights: Tensor
 
     def __init__(self, reach: int = 0) -> None:
         super().__init__()
         self.reach = reach
-        for name in ("centre", "scale", "bank", "labels", "weights"):
+        for name in ("centre", "scale", "bank", "labels", "other_labels", "weights"):
             self.register_buffer(name, torch.empty(0))  # fitting or loading gives them their sizes
 
     def variants(self, features: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ def unbiased_probabilities(held: HeldOut, n_classes: int, n_groups: int) -> np.n
 
 
 def calibrate(calibration: Calibration, weights: np.ndarray, known: Opinions, false_reject: float, model: str) -> None:
-    """Set the weights, and put the threshold where that share of the held-out known windows lies above it."""
+    """Set the weights, and put the threshold under that share of the held-out windows, counting classes alike."""
     calibration.score_weights[:] = torch.from_numpy(weights)
     shares = calibration.score_weights / calibration.score_weights.sum()
     # A member that knows little of the classes knows still less of what is unlike them.
@@ -68,11 +68,13 @@ def calibrate(calibration: Calibration, weights: np.ndarray, known: Opinions, fa
     calibration.none_weights[:] = NONE_WEIGHT * shares if model == "compact" else 1
     calibration.none_novelty.fill_(1.0)
     if model == "compact":
-        # A class that is itself noise or a tone looks half like "none of these", which then says nothing.
-        none = calibration.chance_of_none(torch.from_numpy(known.scores)).numpy()
-        worst = max(np.median(none[known.targets == target]) for target in np.unique(known.targets))
-        calibration.none_novelty.fill_(NONE_NOVELTY * np.clip(2 - 10 * worst, 0, 1))
-    calibration.threshold.fill_(np.quantile(answers(calibration, known)[1], 1 - false_reject, method="higher"))
+        # Faint targets look like noise too. They get half the rejects at most, or they would push the threshold up.
+        floor = np.quantile(calibration.chance_of_none(torch.from_numpy(known.scores)), 1 - false_reject / 2)
+        calibration.none_floor.fill_(floor)
+        calibration.none_novelty.fill_(NONE_NOVELTY / max(1 - floor, 0.05))
+    novelty, importance = answers(calibration, known)[1], 1 / np.bincount(known.targets)[known.targets]
+    threshold = np.quantile(novelty, 1 - false_reject, method="inverted_cdf", weights=importance)
+    calibration.threshold.fill_(float(threshold))
 
 
 def answers(calibration: Calibration, opinions: Opinions) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from echokind.networks.prototypes import Neighbours, Prototypes, Ridge
+from echokind.training.examples import class_by_class
 
 OWN_SHARE = 0.6  # of a prototype; its two nearest neighbours make up the rest
 N_SPACED = 8
@@ -33,27 +34,38 @@ def fit_head(head: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int
 
     An `earlier` head's prototypes stand in for the recordings that it was trained on, and its scale is kept.
     """
-    features, targets, typical = torch.cat(pool.blocks, 1), pool.targets, pool.typical
+    features = torch.cat(pool.blocks, 1)
     if earlier is None:
-        head.centre, head.scale = _standardisation([block[typical] for block in pool.blocks])
+        head.centre, head.scale = _standardisation([block[pool.typical] for block in pool.blocks])
     else:
         head.centre, head.scale = earlier.centre.cpu(), earlier.scale.cpu()
-    anchors = _spread_over_classes(targets, typical, sizes[0])
-    others = torch.nonzero(~typical)[:, 0]
-    others = others[torch.randperm(len(others))[: sizes[1]]]
-    banks = [_averaged(head, features, pool, chosen) for chosen in (anchors, others) if len(chosen)]
-    head.labels = targets[anchors]
-    if earlier is not None:
-        kept = torch.randperm(len(earlier.labels))[: sizes[0]]
-        remembered, labels = earlier.bank.cpu()[kept], earlier.labels.cpu()[kept]
-        banks.insert(0, remembered)
-        head.labels = torch.cat([labels, head.labels])
-        features, targets = torch.cat([remembered * head.scale + head.centre, features]), torch.cat([labels, targets])
-    head.bank = torch.cat(banks)
+    banks, labels = [], []
+    for is_typical, most in zip((True, False), sizes, strict=True):
+        anchors = _spread_over_classes(pool.targets, pool.typical == is_typical, most)
+        bank, own = _averaged(head, features, pool, anchors), pool.targets[anchors]
+        if earlier is not None:
+            old = earlier.bank.cpu().tensor_split([len(earlier.labels)])[not is_typical]
+            old_labels = (earlier.labels if is_typical else earlier.other_labels).cpu()
+            mixed = torch.randperm(len(own) + len(old))
+            bank, own = torch.cat([bank, old])[mixed], torch.cat([own, old_labels])[mixed]
+            kept = _spread_over_classes(own, own < n_outputs, most)
+            bank, own = bank[kept], own[kept]
+        banks.append(bank)
+        labels.append(own)
+    head.bank, (head.labels, head.other_labels) = torch.cat(banks), labels
     if isinstance(head, Ridge):
-        head.weights = _solve(head, features, targets, n_outputs)
+        rows = features, pool.targets, pool.typical
+        if earlier is not None:  # old and new must be known alike, or the new would claim all that lies between
+            rows = (
+                head.bank * head.scale + head.centre,
+                torch.cat(labels),
+                torch.arange(len(head.bank)) < len(labels[0]),
+            )
+        head.weights = _solve(head, *rows, n_outputs)
     elif isinstance(head, Neighbours):
-        votes = nn.functional.one_hot(torch.cat([head.labels, pool.targets[others]]), n_outputs)
+        votes = nn.functional.one_hot(torch.cat(labels), n_outputs)
+        # A class with more prototypes has a nearer one by chance alone.
+        votes = votes * (len(votes) / n_outputs / votes.sum(0).clamp_min(1))
         head.weights = torch.cat([votes, _log_spacing(head)[:, None]], 1)
 
 
@@ -66,8 +78,7 @@ def _standardisation(blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
 def _spread_over_classes(targets: Tensor, eligible: Tensor, most: int) -> Tensor:
     """The first eligible entries of each class, taking the classes in turn. Pools start with unaltered windows."""
     indices = torch.nonzero(eligible)[:, 0]
-    place_in_class = nn.functional.one_hot(targets[indices]).cumsum(0).gather(1, targets[indices, None])[:, 0]
-    return indices[place_in_class.argsort(stable=True)[:most]]
+    return indices[class_by_class(targets[indices].numpy())[:most]]
 
 
 def _averaged(head: Prototypes, features: Tensor, pool: Pool, anchors: Tensor) -> Tensor:
@@ -97,7 +108,7 @@ def _log_spacing(head: Prototypes) -> Tensor:
     return torch.cat([spacing, spacing.median().expand(len(head.bank) - n_known)])
 
 
-def _solve(head: Ridge, features: Tensor, targets: Tensor, n_outputs: int) -> Tensor:
+def _solve(head: Ridge, features: Tensor, targets: Tensor, typical: Tensor, n_outputs: int) -> Tensor:
     """Kernel ridge regression onto the classes, equally weighed, from sums taken batch by batch."""
     counts = targets.bincount(minlength=n_outputs)
     roots = (counts[targets] * counts.count_nonzero()).double().rsqrt()[:, None]
@@ -105,8 +116,15 @@ def _solve(head: Ridge, features: Tensor, targets: Tensor, n_outputs: int) -> Te
     gram = RIDGE * torch.cat([head.kernel(head.to_bank(part)) for part in bank.split(BATCH)]).double()
     gram = (gram + gram.T) / 2 + 0.02 * RIDGE * torch.eye(len(bank))
     sums = torch.zeros(len(bank), n_outputs, dtype=torch.float64)
-    for part, part_targets, part_roots in zip(*(each.split(BATCH) for each in (features, targets, roots)), strict=True):
-        kernel = head.kernel(head.to_bank(part)) * part_roots
-        gram.addmm_(kernel.T, kernel)
-        sums.addmm_(kernel.T, nn.functional.one_hot(part_targets, n_outputs) * part_roots)
-    return torch.linalg.solve(gram, sums).float()
+
+    def solved_with(more: Tensor) -> Tensor:
+        for rows in torch.nonzero(more)[:, 0].split(BATCH):
+            kernel = head.kernel(head.to_bank(features[rows])) * roots[rows]
+            gram.addmm_(kernel.T, kernel)
+            sums.addmm_(kernel.T, nn.functional.one_hot(targets[rows], n_outputs) * roots[rows])
+        return torch.linalg.solve(gram, sums).float()
+
+    # "None of these" is solved first: targets drowned in added noise would teach it that noise is known.
+    noisy = ~typical & (targets < n_outputs - 1)
+    none = solved_with(~noisy)[:, -1:]
+    return torch.cat([solved_with(noisy)[:, :-1], none], 1)

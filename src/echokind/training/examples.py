@@ -54,10 +54,21 @@ class Examples:
     def balanced(self, rows: np.ndarray, most: int) -> np.ndarray:
         """At most that many of the rows, in random order, sparing the small classes."""
         rows = rows[torch.randperm(len(rows)).numpy()]
-        by_class = np.argsort(self.targets[rows], kind="stable")
-        ordered = self.targets[rows[by_class]]
-        place_in_class = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
-        return rows[by_class[np.argsort(place_in_class, kind="stable")[:most]]]
+        return rows[class_by_class(self.targets[rows])[:most]]
+
+    def repeated(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """About that many of the rows, as many of each class, with repeats where a class has too few."""
+        classes = np.unique(self.targets[rows])
+        return np.concatenate(
+            [np.resize(rows[self.targets[rows] == each], count // len(classes) + 1) for each in classes]
+        )
+
+
+def class_by_class(targets: np.ndarray) -> np.ndarray:
+    """The order that takes the first of each class, then the second of each, and so on."""
+    by_class = np.argsort(targets, kind="stable")
+    place_in_class = np.arange(len(targets)) - np.searchsorted(targets[by_class], targets[by_class])
+    return by_class[np.argsort(place_in_class, kind="stable")]
 
 
 class Batches:

@@ -39,7 +39,11 @@ def to_graph(model: Model, spec: Spec) -> bytes:
     if spec.kind != "profile":
         axes[2] = torch.export.Dim.DYNAMIC
         # The exporter takes any axis of 1 for fixed, so the example is long enough to have none after striding.
-        length = max(length, 4 * spec.min_length + 3, 16) if spec.architecture["model"] == "compact" else max(length, 2)
+        length = (
+            max(length, 4 * spec.min_length + 3, 16, 1024 * (spec.kind == "iq"))
+            if spec.architecture["model"] == "compact"
+            else max(length, 2)
+        )
     model, example = deepcopy(model).cpu().eval(), torch.ones(3, spec.n_channels, length)
     with _quietly(), torch.no_grad():
         model(example[:1, :, : spec.min_length])  # finds the members that have a say

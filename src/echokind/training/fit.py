@@ -8,7 +8,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from echokind.conditioning.signals import fingerprints
+from echokind.conditioning.signals import fingerprint, fingerprints
 from echokind.metrics import mean_recall, recall_interval, recalls
 from echokind.networks.model import Calibration, Model
 from echokind.runtime.spec import Spec, Validation
@@ -35,6 +35,7 @@ def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earli
     folds = split(targets, intake.groups, intake.owners, intake.classes, N_FOLDS, int(settings.random_state))
     job = repr((replace(settings, verbose=False), design, seen, earlier and earlier.spec.threshold)).encode()
     job += examples.targets.tobytes() + folds.folds.tobytes()
+    job += "".join(fingerprint(outlier, design.kind) for outlier in examples.outliers).encode()
     notes = intake.notes + folds.notes
 
     with training_on(examples.device), _progress_bar(settings.verbose) as bar:

@@ -68,7 +68,7 @@ def ask(model: Model, examples: Examples, fold: int, rows: np.ndarray, asked: Au
             rows, examples.targets[rows], np.full(len(rows), fold), np.full(len(rows), snr_db), scores, distances
         )
 
-    rows = rows[:: -(-len(rows) // MOST_HELD_OUT)]
+    rows = np.sort(examples.balanced(rows, MOST_HELD_OUT))
     recorded = expected = opinions(rows)
     if asked.speed_range > 1 or asked.contrast_db:
         expected = opinions(rows, asked)

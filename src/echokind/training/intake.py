@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from echokind.conditioning.presence import has_flash
-from echokind.conditioning.signals import Signals
+from echokind.conditioning.signals import UNITS, Signals
 from echokind.errors import InputError
 from echokind.networks.presets import Architecture
 from echokind.runtime.answers import UNKNOWN
@@ -24,6 +24,7 @@ LONGEST_FOR_VIT = 4096  # pulses; its attention grows with their square
 FEWEST_BINS = 4
 MOST_CLASSES = 1000
 N_EMPTY = 320
+MISSING = ("None", "nan", "<NA>", "NaT")
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,13 @@ def take_in(
     signals.require(least, n_channels, real)
     signals.require_values()
 
-    longest = LONGEST_FOR_VIT if (kind, settings.model) == ("iq", "vit-s-m") else LONGEST[kind]
-    windows, owners = signals.windowed(earlier.max_length if earlier else longest)
+    limit = LONGEST_FOR_VIT if (kind, settings.model) == ("iq", "vit-s-m") else LONGEST[kind]
+    longest = earlier.max_length if earlier else _window_length(signals, labels, limit)
+    if not earlier and longest < limit:
+        notes.append(
+            f"Signals were cut to {longest} {UNITS[kind]}, the most that every class has, so that length tells nothing."
+        )
+    windows, owners = signals.windowed(longest)
     if settings.flashes_only:
         windows, owners = _with_flashes(windows, owners, labels)
         notes.append(f"Only the {len(windows)} dwells with a blade flash were used, for the estimate too.")
@@ -102,11 +108,23 @@ def one_for_each(values: Any, what: str, signals: Signals) -> np.ndarray:
     if column.shape not in ((len(signals),), (len(signals), 1)):
         raise InputError(f"There are {len(signals)} samples, and {what} of shape {column.shape}. Give one for each.")
     column = column.ravel()
-    if column.dtype == object or column.dtype.kind == "f":
-        if missing := [index for index, value in enumerate(column.tolist()) if value is None or value != value]:
+    if column.dtype.kind in "Of":
+        if missing := [
+            i for i, value in enumerate(column.tolist()) if not isinstance(value, str) and str(value) in MISSING
+        ]:
             raise signals.fault(missing[0], f"is missing from the {what}. Fill it in or leave the sample out.")
         column = np.array(column.tolist())
+    if column.dtype.kind == "S":
+        return np.char.decode(column, "utf-8", "replace")
     return column if column.dtype.kind in "biuf" else column.astype(str)
+
+
+def _window_length(signals: Signals, labels: np.ndarray, limit: int) -> int:
+    """Cut windows to what every class can supply, where a class has only far shorter signals than another."""
+    classes, targets = np.unique(labels, return_inverse=True)
+    longest = np.zeros(len(classes), int)
+    np.maximum.at(longest, targets, np.minimum(signals.lengths, limit))
+    return int(longest.min() if longest.max() > 1.5 * longest.min() else limit)
 
 
 def _classes(labels: np.ndarray, earlier: Spec | None) -> np.ndarray:

@@ -49,7 +49,7 @@ class Loop:
                     logits = network(view)[0]
                 loss = recipe.loss(logits.float(), targets)
                 loss.backward()
-                nn.utils.clip_grad_norm_(member.body.parameters(), 2.0, foreach=True)
+                nn.utils.clip_grad_norm_(member.body.parameters(), 2.0, foreach=device.type != "mps")
                 optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * recipe.schedule(step / steps)
                 optimiser.step()
                 optimiser.zero_grad()
@@ -65,7 +65,7 @@ class Loop:
     def _measure(self, model: Model, trained: np.ndarray, held_out: np.ndarray) -> dict[str, float]:
         examples, member, point = self.examples, model.learned, {}
         for prefix, rows in (("", trained[trained < len(examples.known)]), ("held_out_", held_out)):
-            rows = rows[:: -(-len(rows) // min(N_WATCHED, len(trained) // 8 + 1))]
+            rows = examples.balanced(rows, min(N_WATCHED, len(trained) // 8 + 1))
             logits = examples.apply(lambda stack: member.body(model.view(member.view, stack))[:1], rows)[0]
             truth = torch.from_numpy(examples.targets[rows])
             point[f"{prefix}loss"] = float(nn.functional.cross_entropy(logits, truth))

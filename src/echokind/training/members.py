@@ -25,7 +25,8 @@ def bank_sizes(member: Member, design: Architecture) -> tuple[int, int]:
     """The most prototypes for windows as recorded, and for the others. They set the cost of an answer."""
     if member.head.reach:  # a profile changes with every degree of aspect, so each is worth keeping
         return 3000 * 128 // min(max(design.longest, 128), 256), 800
-    return (256, 128) if isinstance(member, LearnedMember) else (700, 300)
+    known, others = (256, 128) if isinstance(member, LearnedMember) else (700, 300)
+    return max(known, 2 * design.n_classes), others
 
 
 @dataclass
@@ -69,7 +70,10 @@ class Heads:
             varied = replace(self.augmentation, speed_range=max(self.augmentation.speed_range, jitter))
             lots = [(0 if kind == "profile" else N_VARIED, varied), (n_noisy, replace(varied, noisy_share=1))]
             plan += [
-                (np.resize(recorded, min(int(share * count), int(share * MOST_COPIES) * len(recorded))), augmentation)
+                (
+                    examples.repeated(recorded, min(int(share * count), int(share * MOST_COPIES) * len(recorded))),
+                    augmentation,
+                )
                 for count, augmentation in lots
                 if count
             ]

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -62,6 +63,16 @@ class Settings:
                 raise InputError(f"{name}={value!r} is out of range. Give {what} from {low:g} to {high:g}.")
         if self.sizes and self.model not in SIZED_MODELS:
             raise InputError(f"{' and '.join(self.sizes)} apply to {' and '.join(SIZED_MODELS)}, not to {self.model}.")
+
+    def following(self, earlier: dict[str, Any]) -> "Settings":
+        """These settings for fine-tuning a model that had those, whose shape cannot change."""
+        fixed = {name: earlier[name] for name in ("kind", "model", "prf", "denoise", "width", "depth", "heads")}
+        for name, theirs in fixed.items():
+            if (ours := getattr(self, name)) not in (None, theirs):
+                raise InputError(
+                    f"The earlier model has {name}={theirs!r}, not {ours!r}. Fine-tuning cannot change that."
+                )
+        return replace(self, **fixed)
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -7,7 +7,11 @@ import numpy as np
 
 from echokind.metrics import FEWEST_GROUPS
 
-STRETCHES = "held-out stretches of the training recordings"
+SAMPLES, STRETCHES = "held-out samples", "held-out stretches of the training recordings"
+UNGROUPED = (
+    "No groups were given, so the samples count as independent. If several come from one recording, "
+    "the estimate is too high and more known targets will be called unknown: give their groups."
+)
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,7 @@ def split(
         folds, rng = np.zeros(len(targets), int), np.random.default_rng(seed)
         order = rng.permutation(len(targets))
         folds[order[np.argsort(targets[order], kind="stable")]] = np.arange(len(targets)) % n_folds
-        note = (
-            "No groups were given, so the samples count as independent. If several come from one recording, "
-            "the estimate is too high and more known targets will be called unknown: give their groups."
-        )
-        return Split(folds, None, "held-out samples", [note])
+        return Split(folds, None, SAMPLES, [UNGROUPED])
 
     units = np.unique(owners if groups is None else groups, return_inverse=True)[1]
     lonely = [str(names[target]) for target in present if np.ptp(units[targets == target]) == 0]
@@ -69,7 +69,7 @@ def split(
         )
         return replace(in_stretches(targets, units, n_folds), notes=[note])
 
-    notes, n_groups = [], units.max() + 1
+    notes, n_groups = [UNGROUPED] * (groups is None), units.max() + 1
     if lonely:
         notes.append(f"The estimate leaves out {', '.join(lonely)}: a class in a single group cannot be held out.")
     if n_groups < FEWEST_GROUPS:
@@ -78,4 +78,6 @@ def split(
         )
     elif n_groups < 5 * len(present):
         notes.append(f"With {n_groups} groups the false-reject rate is approximate.")
-    return Split(assign_folds(targets, units, n_folds, seed), units, "held-out groups", notes)
+    return Split(
+        assign_folds(targets, units, n_folds, seed), units, SAMPLES if groups is None else "held-out groups", notes
+    )
