@@ -45,7 +45,7 @@ REMOVALS = {
 
 def blends(model: Model) -> dict[str, Tensor]:
     """Other shares for the members than those that the held-out groups chose."""
-    chosen = model.calibration.score_weights
+    chosen = model.calibration.score_weights + 1e-9  # where one member has all the say, the rest share it without it
     alone = dict(zip(model.members, torch.eye(len(chosen)).to(chosen), strict=True))
     return {
         "equal weights": torch.ones_like(chosen),
@@ -73,7 +73,8 @@ def reblended_figures(classifier: Classifier, fold: Fold) -> dict[str, float]:
     model, figures, heard = classifier.network_, {}, {}
     ask_members = model.opinions
 
-    def ask_once(stack: Tensor) -> tuple[Tensor, Tensor]:
+    def ask_once(stack: Tensor, chosen: object = None) -> tuple[Tensor, Tensor]:
+        """Every member answers, since another blend may give any of them a say."""
         if (key := stack.cpu().numpy().tobytes()) not in heard:
             heard[key] = ask_members(stack)
         return heard[key]
