@@ -70,7 +70,7 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
         earlier = None if start_from is None else Fitted(*export.restore(start_from))
         if earlier:
             settings = settings.following(earlier.spec.settings)
-        intake = take_in(settings, X, y, groups, outliers, names, earlier and earlier.spec)
+        intake = take_in(settings, X, y, groups, outliers, names, earlier.spec if earlier else None)
         return self._become(fit(settings, intake, checkpoint, earlier))
 
     def _become(self, fitted: Fitted) -> Self:

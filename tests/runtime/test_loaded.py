@@ -110,3 +110,9 @@ def test_predict_imports_nothing_heavy(saved, simulated, tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "onnxruntime" in imported
     assert not imported & {"torch", "sklearn", "scipy", "onnx", "openvino", "matplotlib"}
+
+
+def test_the_number_of_threads_changes_no_answer(saved, simulated):
+    dwells = simulated("iq", seed=1)[0]
+    one, three = (ek.load(saved("iq"), threads=threads).predict_proba(dwells) for threads in (1, 3))
+    np.testing.assert_allclose(three, one, atol=1e-5)

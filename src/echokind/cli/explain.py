@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from typer import Argument, Option
 
-from echokind.cli.inspect import PICTURE_ENDINGS
 from echokind.cli.options import with_data_options
+from echokind.cli.outputs import PICTURE_ENDINGS
 from echokind.cli.terminal import note, say, warn
 from echokind.conditioning.options import DataOptions
 from echokind.errors import InputError
@@ -46,21 +46,19 @@ def explain(
 
     from dataclasses import replace
 
-    from echokind.conditioning.loading import Faults
+    from echokind.conditioning.loading import load_file
     from echokind.conditioning.signals import UNITS
     from echokind.estimators import restore
     from echokind.evaluation.explain import explain as explained
     from echokind.report.explanation import explanation_figure
-    from echokind.runtime.recordings import options_for, read_files
+    from echokind.runtime.recordings import options_for
 
-    estimator, faults = restore(model), Faults()
+    estimator = restore(model)
     spec = estimator.spec_
     options = options_for(spec, options)
-    files = read_files([file], spec, options, faults)
-    faults.settle(False, len(files))
-    (shaped,) = files
+    shaped = load_file(file, options, prf=spec.prf)
     for warning in shaped.warnings:
-        warn(f"{file}: {warning}")
+        warn(warning)
 
     first, signal = _stretch(shaped, spec, row, start)
     explanation = explained(estimator, signal)

@@ -37,6 +37,8 @@ class Signals:
             samples = np.asarray(samples)
         if isinstance(samples, str) or not np.iterable(samples) or not len(samples := _sized(samples)):
             raise InputError(f"There are no samples. Give a list in which each is {SHAPES[kind]}.")
+        arrays: Sequence[np.ndarray] | np.ndarray
+        distinct: Sequence[np.ndarray] | np.ndarray  # those that may differ in shape or type
         if isinstance(samples, np.ndarray) and samples.dtype != object:
             if samples.ndim == n_axes:
                 raise InputError(f"One array of shape {samples.shape} was given. Put it in a list: [signal].")

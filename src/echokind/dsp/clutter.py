@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from echokind.dsp.profiles import TINY
+
 N_TAPS, STRIDE = 256, 32
 
 
@@ -28,7 +30,7 @@ class HighPass(nn.Module):
         return nn.functional.pad(fine, (0, rows.shape[-1] - fine.shape[-1]))
 
     def forward(self, iq: Tensor) -> Tensor:
-        iq = iq / iq.abs().amax((1, 2), keepdim=True).clamp_min(torch.finfo(torch.float32).tiny)
+        iq = iq / iq.abs().amax((1, 2), keepdim=True).clamp_min(TINY)
         iq = iq - iq.mean(2, keepdim=True)
         rows = iq.flatten(0, 1)[:, None]
         smooth = self._smooth(torch.cat([torch.ones_like(rows[:1]), rows]))

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from echokind.dsp.profiles import TINY
 from echokind.dsp.spectra import MeanSpectrum, PowerSpectrogram
 
 MOST_CELLS, MOST_BINS = 512, 128
@@ -35,7 +36,7 @@ class AlignedProfile(nn.Module):
     def forward(self, signal: Tensor) -> Tensor:
         peak, strongest = signal[:, 0].max(1, keepdim=True)
         # Starting from the peak makes the sums below, and so their rounding, the same under any cyclic shift.
-        profiles = self._starting_at(signal[:, 0], strongest) / peak.clamp_min(torch.finfo(torch.float32).tiny) + 1e-6
+        profiles = self._starting_at(signal[:, 0], strongest) / peak.clamp_min(TINY) + 1e-6
         roots = profiles.sqrt()
         weights = (roots - roots.mean(1, keepdim=True)).square()
         x, y = (weights @ self.waves.T).chunk(2, 1)

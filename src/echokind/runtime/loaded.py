@@ -11,7 +11,7 @@ from echokind.errors import InputError
 from echokind.runtime import portable
 from echokind.runtime.answers import Answering
 from echokind.runtime.archive import GRAPH, read_model
-from echokind.runtime.engines import OpenVinoSession, choose_engine, open_session
+from echokind.runtime.engines import OpenVinoSession, SideBySide, choose_engine, open_session
 from echokind.runtime.spec import Spec
 
 
@@ -38,12 +38,14 @@ def load(path: str | Path, *, engine: str = "auto", threads: int | None = None) 
     spec, graph = (None, portable.read_sealed(path)) if is_exported(path) else read_model(path, GRAPH)
     with running_graph_of(path):
         portable.require_self_contained(path, graph)
-        session, precision = open_session(graph, threads), "fp32"
+        compact = spec.settings["model"] == "compact" if spec else portable.is_compact(graph)
+        session, precision = open_session(graph, 1 if compact else threads), "fp32"
         if spec is None:
             spec, precision = portable.described(path, session.get_modelmeta().custom_metadata_map)
         engine = choose_engine(engine, precision == "int8", len(graph))
-        session = OpenVinoSession(graph, threads) if engine == "openvino" else session
-        return LoadedModel(spec, session, engine, precision)
+        if engine == "openvino":
+            return LoadedModel(spec, OpenVinoSession(graph, threads), engine, precision)
+        return LoadedModel(spec, SideBySide(session, threads) if compact else session, engine, precision)
 
 
 def is_exported(path: str | Path) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from echokind.dsp.profiles import TINY
+
 OVERSAMPLING = 4
 # The SNR that added noise leaves, in dB. Long dwells of IQ gain the most from integration, so they bear the most.
 SNR_DB = {"profile": (3.0, 25.0), "iq": (-15.0, 20.0)}
@@ -45,7 +47,7 @@ def add_noise(stack: Tensor, kind: str, snr_db: float | None = None, real: bool 
     """
     if kind == "spectrogram":
         stack = 10 ** ((stack - stack.amax((1, 2), keepdim=True)) / 20)
-    stack = stack / stack.abs().amax((1, 2), keepdim=True).clamp_min(torch.finfo(torch.float32).tiny)
+    stack = stack / stack.abs().amax((1, 2), keepdim=True).clamp_min(TINY)
     if kind == "iq":
         stack = stack - stack.mean(2, keepdim=True)
     level = stack.square().mean((1, 2), keepdim=True).sqrt()
@@ -65,7 +67,7 @@ def add_noise(stack: Tensor, kind: str, snr_db: float | None = None, real: bool 
 def change_contrast(profiles: Tensor, gains_db: Tensor) -> Tensor:
     """Raise or lower each target against its background. The target is where a few cells together stand out."""
     local = nn.functional.avg_pool1d(nn.functional.pad(profiles, (2, 2), "circular"), 5, 1)
-    ratio = local / local.median(2, keepdim=True).values.clamp_min(torch.finfo(torch.float32).tiny)
+    ratio = local / local.median(2, keepdim=True).values.clamp_min(TINY)
     return profiles * 10 ** (gains_db / 20 * (ratio - 1).clamp(0, 1))
 
 

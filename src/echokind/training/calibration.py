@@ -70,7 +70,7 @@ def calibrate(calibration: Calibration, weights: np.ndarray, known: Opinions, fa
     if model == "compact":
         # Faint targets look like noise too. They get half the rejects at most, or they would push the threshold up.
         floor = np.quantile(calibration.chance_of_none(torch.from_numpy(known.scores)), 1 - false_reject / 2)
-        calibration.none_floor.fill_(floor)
+        calibration.none_floor.fill_(float(floor))
         calibration.none_novelty.fill_(NONE_NOVELTY / max(1 - floor, 0.05))
     novelty, importance = answers(calibration, known)[1], 1 / np.bincount(known.targets)[known.targets]
     threshold = np.quantile(novelty, 1 - false_reject, method="inverted_cdf", weights=importance)

@@ -32,7 +32,7 @@ class Fitted:
 def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earlier: Fitted | None) -> Fitted:
     examples, design, n_classes = intake.examples, intake.design, intake.design.n_classes
     targets, seen = examples.known_targets, fingerprints(examples.known)
-    folds = split(targets, intake.groups, intake.owners, intake.classes, N_FOLDS, int(settings.random_state))
+    folds = split(targets, intake.groups, intake.owners, intake.classes.tolist(), N_FOLDS, int(settings.random_state))
     job = repr((replace(settings, verbose=False), design, seen, earlier and earlier.spec.threshold)).encode()
     job += examples.targets.tobytes() + folds.folds.tobytes()
     job += "".join(fingerprint(outlier, design.kind) for outlier in examples.outliers).encode()
@@ -40,7 +40,7 @@ def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earli
 
     with training_on(examples.device), _progress_bar(settings.verbose) as bar:
         checkpoints = Checkpoints(checkpoint, hashlib.sha256(job).hexdigest())
-        stages = Stages(settings, intake, earlier and earlier.model, checkpoints, bar)
+        stages = Stages(settings, intake, earlier.model if earlier else None, checkpoints, bar)
         held = stages.validate(folds, stages.recipe.n_folds)
         n_groups = len(np.unique(held.recorded.rows if folds.groups is None else folds.groups[held.recorded.rows]))
         if stages.frozen:

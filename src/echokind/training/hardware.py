@@ -19,7 +19,7 @@ def choose_device(name: str) -> torch.device:
     if not available.get(kind) or not (index or "0").isdigit():
         choices = ", ".join(kind for kind in available if available[kind])
         raise InputError(f"device={name!r} is not available here. Choose from auto, {choices}.")
-    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", 0))) if kind == "cuda" else torch.device(kind)
+    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", "0"))) if kind == "cuda" else torch.device(kind)
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -64,7 +64,7 @@ class _Summed(torch.autograd.Function):
         return total
 
     @staticmethod
-    def backward(ctx: object, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: object, gradient: Tensor) -> Tensor:
         return _Summed.forward(ctx, gradient)
 
 

@@ -54,7 +54,7 @@ class Heads:
                 pool = pool.where(np.isin(pool.rows, self.examples.with_outliers(rows)))
             else:
                 pool = self._describe(model, {name: member}, rows, 0.25)[name]
-            earlier = self.earlier and dict(self.earlier.named_members())[name].head
+            earlier = dict(self.earlier.named_members())[name].head if self.earlier else None
             fit_head(member.head, pool, self.design.n_outputs, bank_sizes(member, self.design), earlier)
         model.to(self.examples.device)
 
