@@ -31,6 +31,13 @@ def magnitudes(values: Tensor, basis: Tensor) -> Tensor:
     return (cosine + sine + 1e-6).sqrt()
 
 
+def blur(n_cells: int, width_cells: float) -> Tensor:
+    """The matrix of a cyclic Gaussian smoothing."""
+    apart = (torch.arange(n_cells)[:, None] - torch.arange(n_cells)).abs()
+    weights = (-(torch.minimum(apart, n_cells - apart) / width_cells).square() / 2).softmax(0)
+    return weights * (weights > 1e-9)  # products with smaller numbers can be denormal, and many times slower
+
+
 class Outline(nn.Module):
     """An aligned profile's logarithm, smoothed over about a cell against speckle.
 
@@ -41,9 +48,7 @@ class Outline(nn.Module):
 
     def __init__(self, n_cells: int) -> None:
         super().__init__()
-        apart = (torch.arange(n_cells)[:, None] - torch.arange(n_cells)).abs()
-        apart = torch.minimum(apart, n_cells - apart)
-        fine, broad = ((-((apart / cells) ** 2) / 2).softmax(0) for cells in (0.65, n_cells / 16))
+        fine, broad = blur(n_cells, 0.65), blur(n_cells, n_cells / 16)
         self.register_buffer("filter", fine - 0.25 * broad - 0.75 / n_cells, persistent=False)
 
     def forward(self, profiles: Tensor) -> list[Tensor]:
@@ -51,24 +56,21 @@ class Outline(nn.Module):
         return [outline * (outline.square().mean(1, keepdim=True) + 1e-3) ** -0.1]
 
 
-class Texture(nn.Module):
-    """What a profile keeps wherever its scatterers lie: how far apart they are, and how strong."""
+class Envelope(nn.Module):
+    """What stands above an aligned profile's mean once its power is smoothed, and its spacings. Noise spares it."""
 
+    smoothing: Tensor
     basis: Tensor
 
     def __init__(self, n_cells: int) -> None:
         super().__init__()
+        self.register_buffer("smoothing", blur(n_cells, 1.5), persistent=False)
         self.register_buffer("basis", fourier_basis(n_cells), persistent=False)
 
     def forward(self, profiles: Tensor) -> list[Tensor]:
-        shape = unit((profiles - 1).relu())
-        levels = torch.arange(-2, 3, 0.25, device=profiles.device)[:, None]
-        above = torch.sigmoid(6 * (profiles.log()[:, None] - levels)).mean(2)
-        return [
-            magnitudes(shape, self.basis).sqrt(),
-            (above + 1e-3).sqrt(),
-            shape.cumsum(1) / (shape.sum(1, keepdim=True) + 1e-3),
-        ]
+        excess = ((profiles.square() @ self.smoothing).sqrt() - 1.1).relu()
+        envelope = unit((excess + 0.01).sqrt() - 0.1)  # a root with a finite slope at zero
+        return [envelope, magnitudes(envelope, self.basis)]
 
 
 class Spread(nn.Module):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from torch import nn
 
 from echokind.dsp.clutter import HighPass
-from echokind.dsp.descriptors import Lines, Outline, Rhythm, Spread, Texture
+from echokind.dsp.descriptors import Envelope, Lines, Outline, Rhythm, Spread
 from echokind.dsp.views import AlignedProfile, GivenSpectra, LongSpectrum, ShortSpectra
 from echokind.dsp.wavelets import Denoiser
 from echokind.networks.baselines import Cnn, Lstm, StackedAutoencoder
@@ -63,7 +63,7 @@ def _profile_parts(design: Architecture) -> Parts:
     view = AlignedProfile(design.longest)
     members = {
         "outline": Member("profile", Outline(view.size), Neighbours(reach=3)),
-        "texture": Member("profile", Texture(view.size), Ridge()),
+        "envelope": Member("profile", Envelope(view.size), Ridge()),
         "network": LearnedMember("profile", ProfileNetwork(design.n_outputs), Ridge()),
     }
     return {"profile": view}, members, design.longest
