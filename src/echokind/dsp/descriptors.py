@@ -90,6 +90,22 @@ class Spread(nn.Module):
         return [*mean_and_spread((shares + 1e-3).log()), *mean_and_spread(roots), torch.cat(mean_and_spread(tracks), 1)]
 
 
+class Peaks(nn.Module):
+    """How far the strongest bins stand above their frame's floor, and how steadily. It needs only a few frames."""
+
+    def forward(self, power: Tensor) -> list[Tensor]:
+        levels = power.log()
+        floor = levels.mean(1, keepdim=True)
+        above = levels - floor
+        strongest = above.topk(min(8, power.shape[1]), dim=1).values
+        tracks = torch.cat([floor, floor + strongest[:, :1]], 1)
+        return [
+            above.mean(2),
+            torch.cat([*mean_and_spread(strongest), strongest.amax(2), strongest.amin(2)], 1),
+            (mean_and_spread(tracks)[1] + 0.02).log(),
+        ]
+
+
 class Rhythm(nn.Module):
     """What does not change with the target's bulk speed: the spectrum round its peak, and how it repeats in time."""
 

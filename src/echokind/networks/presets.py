@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from torch import nn
 
 from echokind.dsp.clutter import HighPass
-from echokind.dsp.descriptors import Envelope, Lines, Outline, Rhythm, Spread
+from echokind.dsp.descriptors import Envelope, Lines, Outline, Peaks, Rhythm, Spread
 from echokind.dsp.views import AlignedProfile, GivenSpectra, LongSpectrum, ShortSpectra
 from echokind.dsp.wavelets import Denoiser
 from echokind.networks.baselines import Cnn, Lstm, StackedAutoencoder
@@ -85,6 +85,7 @@ def _doppler_parts(design: Architecture) -> Parts:
         )
     else:
         views["spectra"] = given = GivenSpectra(design.n_channels)
+        members["peaks"] = Member("spectra", Peaks(), Ridge())
         n_bins, n_frames, min_length = given.size, design.typical, max(min(design.shortest // 2, 16), 1)
     members["spread"] = Member("spectra", Spread(n_bins), Ridge())
     members["rhythm"] = Member("spectra", Rhythm(n_bins, min(max(n_frames // 2, 1), 32)), Ridge())
