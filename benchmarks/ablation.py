@@ -36,7 +36,6 @@ REMOVALS = {
     "noise augmentation": Removal(
         {"aircraft_noisy": (0,), "rotor_noisy": (0,)}, {"stages.NOISY_SHARE": 0.0, "members.N_NOISY": 0}
     ),
-    "speed jitter": Removal({"gait": (2,), "raddar": (0,)}, {"stages.JITTER": 1.0, "members.JITTER": 1.0}),
     "speed_range": Removal({"rotor_speed": (0, 1)}, options={"speed_range": 1.0}),
     "contrast allowance": Removal({"vehicles_few": (0,)}, {"stages.CONTRAST_DB": 0.0}),
     "averaged prototypes": Removal({"vehicles_few": (0,)}, {"closed_form.OWN_SHARE": 1.0}),

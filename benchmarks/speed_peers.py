@@ -1,5 +1,6 @@
 """What a user would otherwise run: each peer takes the same raw signals as echokind does."""
 
+import os
 from collections.abc import Callable
 
 import numpy as np
@@ -19,14 +20,14 @@ def by_length(signals: list) -> dict[int, np.ndarray]:
 
 def minirocket(signals: list, labels: np.ndarray, features: Callable[[np.ndarray], np.ndarray]) -> Callable:
     """aeon's classifier with its defaults and two jobs. It takes one length, so there is one for each."""
+    os.environ["NUMBA_THREADING_LAYER"] = "workqueue"  # on the OpenMP that it shares, torch runs several times slower
     from aeon.classification.convolution_based import MiniRocketClassifier
 
-    lengths, n_threads = np.array([len(signal) for signal in signals]), torch.get_num_threads()
+    lengths = np.array([len(signal) for signal in signals])
     fitted = {
         length: MiniRocketClassifier(n_jobs=2, random_state=0).fit(features(rows), labels[lengths == length])
         for length, rows in by_length(signals).items()
     }
-    torch.set_num_threads(n_threads)  # Numba shares torch's OpenMP, and sets its thread count
     return lambda asked: [fitted[length].predict(features(rows)) for length, rows in by_length(asked).items()]
 
 

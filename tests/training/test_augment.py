@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from echokind.conditioning.signals import to_stack
-from echokind.training.augment import Augmentation, add_noise, change_contrast, replay, scale_doppler
+from echokind.training.augment import Augmentation, add_noise, change_contrast, replay
 
 
 @pytest.fixture(autouse=True)
@@ -43,9 +43,3 @@ def test_contrast_moves_the_target_and_not_the_background():
     profile[..., 30:36] = 10
     changed = change_contrast(profile, torch.tensor(6.0))[0, 0]
     assert changed[32] == pytest.approx(19.95, abs=0.01) and changed[5] == 1
-
-
-def test_a_faster_target_lies_further_from_zero_doppler():
-    decibels = torch.zeros(1, 65, 8)
-    decibels[:, 42] = 30
-    assert scale_doppler(decibels, torch.tensor([2.0]))[0].mean(1).argmax() in (51, 52, 53)

@@ -16,15 +16,14 @@ SNR_DB = {"profile": (3.0, 25.0), "iq": (-15.0, 20.0)}
 @dataclass(frozen=True)
 class Augmentation:
     kind: str
-    speed_range: float = 1.0  # targets move up to this many times faster or slower
+    speed_range: float = 1.0  # targets in IQ move up to this many times faster or slower
     noisy_share: float = 0.0  # of the signals, which get more noise
     real: bool = False
     contrast_db: float = 0.0  # a profile's target stands up to this much more or less above its background
 
     def __call__(self, stack: Tensor) -> Tensor:
-        if self.speed_range > 1 and self.kind != "profile":
-            speeds = self.speed_range ** _uniform(stack, -1, 1).flatten()
-            stack = replay(stack, speeds) if self.kind == "iq" else scale_doppler(stack, speeds)
+        if self.speed_range > 1:
+            stack = replay(stack, self.speed_range ** _uniform(stack, -1, 1).flatten())
             if self.real:
                 stack[:, 1] = 0
         if self.contrast_db:
@@ -98,13 +97,3 @@ def replay(iq: Tensor, speeds: Tensor) -> Tensor:
     before, part = times.long() % size, times.frac()
     replayed = fine.gather(1, before) * (1 - part) + fine.roll(-1, 1).gather(1, before) * part
     return torch.stack([replayed.real, replayed.imag], 1)
-
-
-def scale_doppler(decibels: Tensor, speeds: Tensor) -> Tensor:
-    """Spectrograms as if each target moved `speeds` times as fast: wider in Doppler, and quicker in time."""
-    transforms = decibels.new_zeros(len(decibels), 2, 3)
-    transforms[:, 0, 0], transforms[:, 1, 1] = speeds, 1 / speeds
-    images = decibels[:, None]
-    grid = nn.functional.affine_grid(transforms, list(images.shape), align_corners=False)
-    # The nearest cell, since interpolation would smooth the noise.
-    return nn.functional.grid_sample(images, grid, "nearest", "reflection", align_corners=False)[:, 0]

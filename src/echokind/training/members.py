@@ -15,10 +15,8 @@ from echokind.training.examples import Examples
 
 MOST_RECORDED = 6000  # windows that a head is solved on; only the network sees more
 MOST_OUTLIERS = 1200
-N_VARIED, N_NOISY = 1500, 2500  # augmented windows, at most
+N_VARIED, N_NOISY = 1500, 2500  # windows at other speeds, and with noise added, at most
 MOST_COPIES = 32  # of each kind, for each window
-JITTER = 1.1  # speeds always vary a little between recordings
-LINE_JITTER = 1.005  # but a line must stay within its bin, or noise hides it
 
 
 def bank_sizes(member: Member, design: Architecture) -> tuple[int, int]:
@@ -35,7 +33,7 @@ class Heads:
 
     examples: Examples
     design: Architecture
-    augmentation: Augmentation  # as the user asked for it, without jitter or noise
+    augmentation: Augmentation  # as the user asked for it, without noise
     earlier: Model | None
     pools: dict[str, Pool] = field(default_factory=dict)
 
@@ -66,9 +64,8 @@ class Heads:
         plan = [(np.concatenate([recorded, outliers]), Augmentation(kind))]
         if self.design.model == "compact":
             # Lines are what survives the most noise, so they are shown twice as much of it.
-            jitter, n_noisy = (LINE_JITTER, 2 * N_NOISY) if view == "spectrum" else (JITTER, N_NOISY)
-            varied = replace(self.augmentation, speed_range=max(self.augmentation.speed_range, jitter))
-            lots = [(0 if kind == "profile" else N_VARIED, varied), (n_noisy, replace(varied, noisy_share=1))]
+            n_noisy, varied = N_NOISY * (1 + (view == "spectrum")), self.augmentation
+            lots = [(N_VARIED * (varied.speed_range > 1), varied), (n_noisy, replace(varied, noisy_share=1))]
             plan += [
                 (
                     examples.repeated(recorded, min(int(share * count), int(share * MOST_COPIES) * len(recorded))),

@@ -17,7 +17,7 @@ from echokind.training.hardware import reseed
 from echokind.training.held_out import HeldOut, ask
 from echokind.training.intake import Intake
 from echokind.training.loop import Loop
-from echokind.training.members import JITTER, Heads
+from echokind.training.members import Heads
 from echokind.training.settings import Settings, choose_recipe
 from echokind.training.splits import Split
 from echokind.training.transfer import carry_over
@@ -46,7 +46,7 @@ class Stages:
 
         self.asked = augmentation = Augmentation(self.design.kind, settings.speed_range, real=intake.real)
         if self.compact:
-            augmentation = replace(self.asked, speed_range=max(settings.speed_range, JITTER), noisy_share=NOISY_SHARE)
+            augmentation = replace(self.asked, noisy_share=NOISY_SHARE)
         self.loop = Loop(self.examples, self.recipe, augmentation, self.seed, checkpoints, self._advance)
         self.stage, self.curves = 0, Curves()
         self.model = self._new_model()
