@@ -30,6 +30,10 @@ class Prototypes(nn.Module):
         shifted = [features.roll(shift, 1) if shift else features for shift in range(-self.reach, self.reach + 1)]
         return (torch.stack(shifted, 1) - self.centre) / self.scale
 
+    def bank_as_features(self) -> Tensor:
+        """The prototypes with their standardisation undone."""
+        return self.bank * self.scale + self.centre
+
     @staticmethod
     def squared_distances(variants: Tensor, points: Tensor) -> Tensor:
         """(batch, shifts, points), as one matrix product."""

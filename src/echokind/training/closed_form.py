@@ -48,7 +48,7 @@ def fit_head(head: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int
             old_labels = (earlier.labels if is_typical else earlier.other_labels).cpu()
             mixed = torch.randperm(len(own) + len(old))
             bank, own = torch.cat([bank, old])[mixed], torch.cat([own, old_labels])[mixed]
-            kept = _spread_over_classes(own, own < n_outputs, most)
+            kept = class_by_class(own.numpy())[:most]
             bank, own = bank[kept], own[kept]
         banks.append(bank)
         labels.append(own)
@@ -56,11 +56,7 @@ def fit_head(head: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int
     if isinstance(head, Ridge):
         rows = features, pool.targets, pool.typical
         if earlier is not None:  # old and new must be known alike, or the new would claim all that lies between
-            rows = (
-                head.bank * head.scale + head.centre,
-                torch.cat(labels),
-                torch.arange(len(head.bank)) < len(labels[0]),
-            )
+            rows = head.bank_as_features(), torch.cat(labels), torch.arange(len(head.bank)) < len(labels[0])
         head.weights = _solve(head, *rows, n_outputs)
     elif isinstance(head, Neighbours):
         votes = nn.functional.one_hot(torch.cat(labels), n_outputs)
@@ -102,7 +98,7 @@ def _log_spacing(head: Prototypes) -> Tensor:
     n_known = len(head.labels)
     nearest = [
         head.to_bank(part)[:, :n_known].topk(min(N_SPACED + 1, n_known), largest=False).values[:, 1:]
-        for part in (head.bank[:n_known] * head.scale + head.centre).split(BATCH)
+        for part in head.bank_as_features()[:n_known].split(BATCH)
     ]
     spacing = torch.cat(nearest).mean(1).log() / 2
     return torch.cat([spacing, spacing.median().expand(len(head.bank) - n_known)])
@@ -112,7 +108,7 @@ def _solve(head: Ridge, features: Tensor, targets: Tensor, typical: Tensor, n_ou
     """Kernel ridge regression onto the classes, equally weighed, from sums taken batch by batch."""
     counts = targets.bincount(minlength=n_outputs)
     roots = (counts[targets] * counts.count_nonzero()).double().rsqrt()[:, None]
-    bank = head.bank * head.scale + head.centre
+    bank = head.bank_as_features()
     gram = RIDGE * torch.cat([head.kernel(head.to_bank(part)) for part in bank.split(BATCH)]).double()
     gram = (gram + gram.T) / 2 + 0.02 * RIDGE * torch.eye(len(bank))
     sums = torch.zeros(len(bank), n_outputs, dtype=torch.float64)
