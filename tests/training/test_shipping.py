@@ -12,7 +12,7 @@ import safetensors.torch
 import echokind as ek
 from echokind.runtime.archive import GRAPH, WEIGHTS, read_model, write_model
 from echokind.runtime.engines import open_session
-from echokind.training import quantising
+from echokind.training import factoring, quantising
 from echokind.training.shipping import export_onnx, simulated_stacks
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "run_onnx.py"
@@ -77,12 +77,18 @@ def test_int8_touches_only_the_networks_weights_and_ignores_the_batch(source, si
     result = export_onnx(source("vit"), tmp_path / "small.onnx", signals, int8=True, least_agreement=0.9)
     assert result.agreement.n_checked + result.agreement.n_calibrating == len(signals)
     coded = [tuple(t.dims) for t in onnx.load(result.path).graph.initializer if t.name.endswith("weight.codes")]
-    assert sorted(map(np.prod, coded)) == [48 * 192, 48 * 192, 48 * 3072]  # the feed-forward layer and the patches
+    assert sorted(coded) == [(16, 48), (48, 192), (192, 48), (3072, 16)]  # the feed-forward layer; the patches, thinned
     model = ek.load(result.path)
     together, alone = model.predict_proba(signals[:6]), [model.predict_proba([each])[0] for each in signals[:6]]
     assert model.precision == "int8"
     np.testing.assert_allclose(together, alone, atol=1e-3)
     np.testing.assert_allclose(together, ek.load(source("vit")).predict_proba(signals[:6]), atol=0.1)
+
+
+def test_thin_products_that_change_labels_give_way_to_whole_ones(source, simulated, tmp_path, monkeypatch):
+    monkeypatch.setattr(factoring, "thin_factors", lambda weight, *_: (weight[:, :16], 0 * weight[:16]))
+    result = export_onnx(source("vit"), tmp_path / "x.onnx", simulated("iq", seed=1)[0], int8=True, least_agreement=0.9)
+    assert result.agreement.n_thinned == 0 and result.agreement.decisions >= 0.9
 
 
 def test_int8_that_changes_labels_is_refused(cli, source, simulated, tmp_path, monkeypatch):

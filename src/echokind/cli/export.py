@@ -49,7 +49,8 @@ def export(
     if agreement := exported.agreement:
         say(
             f"int8 agreement: {agreement.decisions:.1%} of labels and {agreement.classes:.1%} of likeliest classes on "
-            f"{agreement.n_checked} windows. {agreement.n_calibrating} others calibrated {agreement.n_products} layers."
+            f"{agreement.n_checked} windows. {agreement.n_calibrating} others calibrated {agreement.n_products} "
+            f"layers, of which {agreement.n_thinned} were thinned."
         )
         if agreement.n_checked < 300:
             warn(f"{agreement.n_checked} windows can hide a disagreement of over 1%. Give some hundreds to be sure.")

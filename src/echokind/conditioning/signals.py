@@ -17,7 +17,8 @@ SHAPES = {
 }
 SILENCE_DB = 130
 MOST_FINGERPRINTS = 20_000
-BATCH_VALUES = 2**17  # a stack this large keeps a model's intermediate results in the processor's cache
+BATCH_VALUES = 2**18  # a stack this large keeps a model's intermediate results in the processor's cache
+MOST_IN_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -102,28 +103,32 @@ class Signals:
         names = [f"Sample {owner}" if self.names is None else self.names[owner] for owner in owners]
         return Signals(self.kind, windows, np.minimum(self.lengths[owners], longest), names), owners
 
-    def stacks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def stacks(self, most: int = MOST_IN_BATCH) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield indices and their stack, in batches of one length, so that nothing is padded or stretched."""
-        for indices in batches_by_length(self.lengths, self.n_channels):
-            rows = self.arrays[indices] if isinstance(self.arrays, np.ndarray) else [self.arrays[i] for i in indices]
-            stack = to_stack(rows, self.kind)
-            if not np.isfinite(stack).all():
-                bad = indices[np.isfinite(stack).all((1, 2)).argmin()]
-                raise self.fault(bad, "holds NaN or infinite values. Repair it or leave it out.")
-            if self.kind == "profile" and stack.min() < 0:
-                bad = indices[stack.min((1, 2)).argmin()]
-                raise self.fault(bad, "has negative values. Give linear magnitudes: from dB, take 10 ** (x / 20).")
-            yield indices, stack
+        for indices in batches_by_length(self.lengths, self.n_channels, most):
+            yield indices, self.stack(indices)
+
+    def stack(self, indices: np.ndarray) -> np.ndarray:
+        """These signals of one length, with their values checked."""
+        rows = self.arrays[indices] if isinstance(self.arrays, np.ndarray) else [self.arrays[i] for i in indices]
+        stack = to_stack(rows, self.kind)
+        if not np.isfinite(stack).all():
+            bad = indices[np.isfinite(stack).all((1, 2)).argmin()]
+            raise self.fault(bad, "holds NaN or infinite values. Repair it or leave it out.")
+        if self.kind == "profile" and stack.min() < 0:
+            bad = indices[stack.min((1, 2)).argmin()]
+            raise self.fault(bad, "has negative values. Give linear magnitudes: from dB, take 10 ** (x / 20).")
+        return stack
 
 
 def _sized(samples: Any) -> Any:
     return samples if hasattr(samples, "__len__") else list(samples)
 
 
-def batches_by_length(lengths: np.ndarray, n_channels: int) -> Iterator[np.ndarray]:
+def batches_by_length(lengths: np.ndarray, n_channels: int, most: int = MOST_IN_BATCH) -> Iterator[np.ndarray]:
     order = np.argsort(lengths, kind="stable")
     for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
-        size = min(max(BATCH_VALUES // (n_channels * lengths[alike[0]]), 1), 128)
+        size = min(max(BATCH_VALUES // (n_channels * lengths[alike[0]]), 1), most)
         yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
 

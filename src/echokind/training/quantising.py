@@ -1,6 +1,6 @@
 """Static int8 for a network's large weight products. Scales are fixed, so no answer depends on its batch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import onnx
@@ -14,8 +14,8 @@ LARGE_WEIGHTS = 2**13
 MOST_WEIGHT = 64
 
 
-def large_products(model: onnx.ModelProto, network: nn.Module) -> list[onnx.NodeProto]:
-    """The nodes that multiply by a large weight of the network, and so never the front end's or the prototypes'.
+def large_products(model: onnx.ModelProto, network: nn.Module) -> set[str]:
+    """The outputs of the nodes that multiply by a large weight of the network: never the front end's or a bank's.
 
     The exporter renames the weights that it transposes, so those are known by their values. A convolution's keeps its
     name, but takes in its batch norm.
@@ -28,36 +28,37 @@ def large_products(model: onnx.ModelProto, network: nn.Module) -> list[onnx.Node
         for tensor in model.graph.initializer
         if np.prod(tensor.dims) >= LARGE_WEIGHTS and (tensor.name.endswith(names) or hash(tensor.raw_data) in values)
     }
-    return [
-        node for node in model.graph.node if node.op_type in ("MatMul", "Gemm", "Conv") and node.input[1] in weights
-    ]
+    products = [node for node in model.graph.node if node.op_type in ("MatMul", "Gemm", "Conv")]
+    return {node.output[0] for node in products if node.input[1] in weights}
 
 
-def measure_ranges(model: onnx.ModelProto, names: list[str], stacks: Iterable[np.ndarray]) -> np.ndarray:
-    """The least and the greatest value (names, 2) that each tensor takes, with zero between them."""
-    graph, n_nodes, n_outputs = model.graph, len(model.graph.node), len(model.graph.output)
-    probes = [
-        helper.make_node(op, [name], [f"{name}.{op}"], keepdims=0)
-        for name in names
-        for op in ("ReduceMin", "ReduceMax")
-    ]
-    outputs = [probe.output[0] for probe in probes]
-    graph.node.extend(probes)
-    graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, []) for name in outputs)
+def observed(model: onnx.ModelProto, names: list[str], stacks: Sequence[np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+    """The values that the named tensors take for each stack."""
+    graph, n_outputs = model.graph, len(model.graph.output)
+    graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
     session = open_session(model.SerializeToString())
-    del graph.node[n_nodes:], graph.output[n_outputs:]
-    seen = np.array([session.run(outputs, {"signal": stack}) for stack in stacks]).reshape(-1, len(names), 2)
-    return np.column_stack([seen[..., 0].min(0, initial=0), seen[..., 1].max(0, initial=0)])
+    del graph.output[n_outputs:]
+    for stack in stacks if names else ():
+        yield dict(zip(names, session.run(names, {"signal": stack}), strict=True))
 
 
-def quantise(model: onnx.ModelProto, network: nn.Module, stacks: Iterable[np.ndarray]) -> int:
-    """Put the large products in ONNX's quantise-dequantise form, calibrated on `stacks`. Return how many there are."""
-    graph, products = model.graph, large_products(model, network)
-    if not products:
-        return 0
-    inputs = list(dict.fromkeys(node.input[0] for node in products))
-    ranges = dict(zip(inputs, measure_ranges(model, inputs, stacks), strict=True))
-    tensors, chosen = {tensor.name: tensor for tensor in graph.initializer}, {node.output[0] for node in products}
+def replace_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> None:
+    """Give the graph these nodes, and drop the weights that none of them uses."""
+    used = {name for node in nodes for name in node.input}
+    for field, kept in ((graph.node, nodes), (graph.initializer, [t for t in graph.initializer if t.name in used])):
+        del field[:]
+        field.extend(kept)
+
+
+def quantise(model: onnx.ModelProto, chosen: set[str], stacks: Sequence[np.ndarray]) -> None:
+    """Put the products with the `chosen` outputs in ONNX's quantise-dequantise form, calibrated on `stacks`."""
+    graph, tensors = model.graph, {tensor.name: tensor for tensor in model.graph.initializer}
+    ranges = {node.input[0]: (0.0, 0.0) for node in graph.node if node.output[0] in chosen}  # zero must have a code
+    for values in observed(model, list(ranges), stacks):
+        ranges = {
+            name: (values[name].min(initial=low), values[name].max(initial=high))
+            for name, (low, high) in ranges.items()
+        }
 
     def constants(stem: str, **values: np.ndarray) -> list[str]:
         graph.initializer.extend(numpy_helper.from_array(value, f"{stem}.{name}") for name, value in values.items())
@@ -78,11 +79,7 @@ def quantise(model: onnx.ModelProto, network: nn.Module, stacks: Iterable[np.nda
             nodes.append(helper.make_node("DequantizeLinear", coded, [weight], axis=axis))
             node.input[:2] = [stem, weight]
         nodes.append(node)
-    used = {name for node in nodes for name in node.input}
-    for field, kept in ((graph.node, nodes), (graph.initializer, [t for t in graph.initializer if t.name in used])):
-        del field[:]
-        field.extend(kept)
-    return len(products)
+    replace_nodes(graph, nodes)
 
 
 def _output_axis(node: onnx.NodeProto) -> int:

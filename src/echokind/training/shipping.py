@@ -1,5 +1,6 @@
 """A model file as one self-contained ONNX file, checked before it is written, with test vectors beside it."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,13 @@ from echokind.runtime.engines import open_session
 from echokind.runtime.loaded import LoadedModel, running_graph_of
 from echokind.runtime.spec import Spec
 from echokind.training.export import OUTPUTS, restore
+from echokind.training.factoring import factor
 from echokind.training.guard import add_guard
-from echokind.training.quantising import quantise
+from echokind.training.quantising import large_products, quantise
 
 TOLERANCE = 1e-3  # of probabilities and novelty, against torch; rounding alone gives about a hundredth of it
 LEAST_AGREEMENT = 0.99
+THINNING_LOSS = 0.03  # of a product's amplitude, of which rounding to int8 alone takes up to 2%
 MOST_CALIBRATING, LEAST_CHECKED, MOST_CHECKED = 64, 20, 1000  # windows
 
 
@@ -36,6 +39,7 @@ class Agreement:
     n_checked: int
     n_calibrating: int
     n_products: int
+    n_thinned: int  # of those, split into two thin products
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def export_onnx(
 
     agreement = None
     if int8 and windows is not None:
-        session, agreement = _to_int8(model, network, LoadedModel(spec, session), windows)
+        model, session, agreement = _to_int8(model, network, LoadedModel(spec, session), windows, least_agreement)
         if agreement.decisions < least_agreement:
             raise InputError(
                 f"{source}: in int8 it gives the same label for only {agreement.decisions:.1%} of "
@@ -134,19 +138,30 @@ def _difference(session: Any, network: Model, stacks: list[np.ndarray]) -> float
     return float(np.max([np.abs(ours - theirs.numpy()).max() for ours, theirs in pairs]))
 
 
-def _to_int8(model: onnx.ModelProto, network: Model, fp32: LoadedModel, windows: Signals) -> tuple[Any, Agreement]:
+def _to_int8(
+    fp32: onnx.ModelProto, network: Model, answering: LoadedModel, windows: Signals, least_agreement: float
+) -> tuple[onnx.ModelProto, Any, Agreement]:
+    """The graph with thin products or, where that changes too many labels, with whole ones. Also its session."""
     n_calibrating = min(MOST_CALIBRATING, len(windows) // 3)
     calibrating, checked = np.split(_spread(len(windows), n_calibrating + MOST_CHECKED), [n_calibrating])
     if len(checked) < LEAST_CHECKED:
         raise InputError(f"{len(windows)} windows are too few to calibrate and check int8. Give some hundreds.")
-    stacks = (part for _, stack in _some(windows, calibrating).stacks() for part in np.split(stack, len(stack)))
-    if not (n_products := quantise(model, network.learned.body, stacks)):
+    if not (products := large_products(fp32, network.learned.body)):
         raise InputError("No layer of this model is large enough to gain from int8. Export it without.")
-    session, samples = open_session(model.SerializeToString()), _some(windows, checked).arrays
-    before, after = fp32.identify(samples), LoadedModel(fp32.spec_, session).identify(samples)
-    same_class = before.probabilities.argmax(1) == after.probabilities.argmax(1)
-    shares = float(np.mean(before.label == after.label)), float(same_class.mean())
-    return session, Agreement(*shares, len(checked), n_calibrating, n_products)
+    stacks = [stack for _, stack in _some(windows, calibrating).stacks(most=1)]
+    samples = _some(windows, checked).arrays
+    before = answering.identify(samples)
+    for thin in (True, False):
+        model = deepcopy(fp32)
+        added = factor(model, products, stacks, THINNING_LOSS) if thin else set()
+        quantise(model, products | added, stacks)
+        session = open_session(model.SerializeToString())
+        after = LoadedModel(answering.spec_, session).identify(samples)
+        same_label = float(np.mean(before.label == after.label))
+        if same_label >= least_agreement or not added:
+            break
+    same_class = float(np.mean(before.probabilities.argmax(1) == after.probabilities.argmax(1)))
+    return model, session, Agreement(same_label, same_class, len(checked), n_calibrating, len(products), len(added))
 
 
 def _test_vectors(session: Any, stacks: list[np.ndarray]) -> dict[str, Any]:
