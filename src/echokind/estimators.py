@@ -83,6 +83,9 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.spec_
 
+    def _most_in_batch(self) -> int:
+        return self.spec_.most_in_cpu_batch if self.network_.calibration.threshold.is_cpu else super()._most_in_batch()
+
     @torch.inference_mode()
     def run(self, stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         device = self.network_.calibration.threshold.device

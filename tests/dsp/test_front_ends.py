@@ -48,9 +48,9 @@ def flashing(period, doppler=0.0):
 
 
 def test_rhythm_finds_the_flash_period_whatever_the_bulk_doppler():
-    blocks = Rhythm(64, 32)(ShortSpectra(64)(stack(flashing(320), flashing(320, doppler=0.25))))
-    lags_in_pulses = 16 * np.arange(1, 33)
-    assert lags_in_pulses[8 + blocks[-1][0, 8:].argmax()] == 320
+    blocks = Rhythm(64, 16)(ShortSpectra(64)(stack(flashing(320), flashing(320, doppler=0.25))))
+    lags_in_pulses = 32 * np.arange(1, 17)
+    assert lags_in_pulses[4 + blocks[-1][0, 4:].argmax()] == 320
     for block in blocks:
         np.testing.assert_allclose(block[0], block[1], atol=2e-3, rtol=2e-3)
 

@@ -116,3 +116,10 @@ def test_the_number_of_threads_changes_no_answer(saved, simulated):
     dwells = simulated("iq", seed=1)[0]
     one, three = (ek.load(saved("iq"), threads=threads).predict_proba(dwells) for threads in (1, 3))
     np.testing.assert_allclose(three, one, atol=1e-5)
+
+
+def test_a_fault_that_a_worker_finds_names_its_sample(saved, simulated):
+    dwells = [dwell[: 400 + number].copy() for number, dwell in enumerate(simulated("iq", seed=1)[0])]
+    dwells[37][5] = np.nan
+    with pytest.raises(ek.InputError, match="Sample 37 holds NaN"):
+        ek.load(saved("iq"), threads=3).predict(dwells)

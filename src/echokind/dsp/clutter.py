@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from echokind.dsp.profiles import TINY
 
 N_TAPS, STRIDE = 256, 32
+N_PARTS = N_TAPS // STRIDE
 
 
 class HighPass(nn.Module):
@@ -16,22 +17,26 @@ class HighPass(nn.Module):
     """
 
     taps: Tensor
+    diagonal: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("taps", torch.hann_window(N_TAPS).view(1, 1, N_TAPS), persistent=False)
+        self.register_buffer("taps", torch.hann_window(N_TAPS), persistent=False)
+        self.register_buffer("diagonal", torch.eye(N_PARTS)[None], persistent=False)
 
     def _smooth(self, rows: Tensor) -> Tensor:
-        margin = N_TAPS - STRIDE
-        coarse = nn.functional.conv1d(rows, self.taps, stride=STRIDE, padding=margin)
-        # Interpolation in polyphase form: each coarse sample's neighbours give the 32 pulses that follow it.
-        phases = self.taps.view(-1, STRIDE).flip(0).T[:, None]
-        fine = nn.functional.conv1d(nn.functional.pad(coarse, (0, 1)), phases).mT.flatten(1)
-        return nn.functional.pad(fine, (0, rows.shape[-1] - fine.shape[-1]))
+        """In polyphase form: each block of 32 pulses meets each eighth of the window once, down and then up."""
+        length, eighths = rows.shape[-1], self.taps.view(N_PARTS, STRIDE)
+        blocks = nn.functional.pad(rows, (0, (length + STRIDE - 1) // STRIDE * STRIDE - length)).unflatten(
+            1, (-1, STRIDE)
+        )
+        coarse = nn.functional.conv1d((blocks @ eighths.T).mT, self.diagonal, padding=N_PARTS - 1)
+        fine = nn.functional.conv1d(coarse, eighths.flip(0).T[:, None]).mT.flatten(1)
+        return nn.functional.pad(fine, (0, length - fine.shape[-1]))
 
     def forward(self, iq: Tensor) -> Tensor:
         iq = iq / iq.abs().amax((1, 2), keepdim=True).clamp_min(TINY)
         iq = iq - iq.mean(2, keepdim=True)
-        rows = iq.flatten(0, 1)[:, None]
+        rows = iq.flatten(0, 1)
         smooth = self._smooth(torch.cat([torch.ones_like(rows[:1]), rows]))
         return iq - (smooth[1:] / smooth[:1]).view_as(iq)

@@ -119,10 +119,9 @@ class Rhythm(nn.Module):
         self.register_buffer("diagonals", (bins[:, None] + bins - n_bins // 2) % n_bins, persistent=False)
         self.register_buffer("bands", (bins * 8 // n_bins == torch.arange(8)[:, None]) * 8 / n_bins, persistent=False)
 
-    def _across_doppler(self, first: Tensor, second: Tensor) -> Tensor:
+    def _across_doppler(self, first: Tensor, second: Tensor, offsets: slice) -> Tensor:
         """Their circular correlation over Doppler, summed over frames, with no offset in the middle."""
-        products = first @ second.mT
-        return products.gather(2, self.diagonals.expand_as(products)).sum(1)
+        return (first @ second.mT).gather(2, self.diagonals[:, offsets].expand(first.shape[0], -1, -1)).sum(1)
 
     def _across_time(self, tracks: Tensor) -> Tensor:
         """The tracks' joint autocorrelation."""
@@ -146,10 +145,10 @@ class Rhythm(nn.Module):
         peaks = peaks / peaks.sum((1, 2), keepdim=True)
         middle = power.shape[1] // 2
         near = slice(middle - self.near, middle + self.near + 1)
-        round_peak = self._across_doppler(peaks, shape)[:, near]
-        varying = self._across_doppler(peaks, shape.square())[:, near] - round_peak.square()
-        skirts = self._across_doppler(peaks.sum(2, keepdim=True), mean_level)
-        together = self._across_doppler(change, change)[:, : middle + 1]
+        round_peak = self._across_doppler(peaks, shape, near)
+        varying = self._across_doppler(peaks, shape.square(), near) - round_peak.square()
+        skirts = self._across_doppler(peaks.sum(2, keepdim=True), mean_level, slice(None))
+        together = self._across_doppler(change, change, slice(middle + 1))
 
         loudness = torch.cat([change.mean(1, keepdim=True), frame_power.log()], 1)
         loudness = loudness - loudness.mean(2, keepdim=True)

@@ -50,11 +50,11 @@ class AlignedProfile(nn.Module):
 
 
 class ShortSpectra(nn.Module):
-    """High-passed IQ to power (batch, bins, frames), with windows that overlap by three quarters."""
+    """High-passed IQ to power (batch, bins, frames), with windows that overlap by half."""
 
     def __init__(self, n_window: int) -> None:
         super().__init__()
-        self.spectrogram = PowerSpectrogram(n_window, n_window // 4)
+        self.spectrogram = PowerSpectrogram(n_window, n_window // 2)
 
     def forward(self, iq: Tensor) -> Tensor:
         return self.spectrogram(iq).clamp_min(SILENCE)

@@ -12,7 +12,8 @@ from echokind.errors import InputError
 from echokind.estimators import CLASSIFIERS
 from echokind.evaluation.classical import ProfileGmm, ProfileSvm, SpectrogramTrees, SpectrumSvm
 from echokind.metrics import mean_recall, recall_interval
-from echokind.networks.presets import MODELS, SIZED_MODELS
+from echokind.networks.presets import MODELS
+from echokind.runtime.spec import TRANSFORMERS
 from echokind.training.splits import split
 
 PROFILE_BASELINES = {"svm": ProfileSvm, "gmm": ProfileGmm}
@@ -63,7 +64,7 @@ def compare(
 ) -> Comparison:
     """Cross-validate each model. By default the published transformers are left out, because they are slow."""
     data.require_classes()
-    names = models or [name for name in model_names(data.kind) if name not in SIZED_MODELS]
+    names = models or [name for name in model_names(data.kind) if name not in TRANSFORMERS]
     contenders = {name: new_model(name, data.kind, data.prf, epochs, seed) for name in names}
     classes, targets = np.unique(data.labels, return_inverse=True)
     parts = split(targets, data.groups, np.arange(len(data)), classes.tolist(), n_folds, seed)

@@ -32,10 +32,10 @@ class PooledNetwork(nn.Module):
 
 
 class ProfileNetwork(PooledNetwork):
-    """On an aligned profile, seen both compressed and logarithmic."""
+    """On an aligned profile, seen both compressed and logarithmic. It strides further over a long one."""
 
-    def __init__(self, n_outputs: int) -> None:
-        sizes = [(2, 32, 1), (32, 48, 2), (48, 64, 2), (64, 64, 1), (64, 96, 2)]
+    def __init__(self, n_outputs: int, n_cells: int) -> None:
+        sizes = [(2, 32, 2 if n_cells > 192 else 1), (32, 48, 2), (48, 64, 2), (64, 64, 1), (64, 96, 2)]
         super().__init__([convolution(n_in, n_out, (1, 5), (1, step)) for n_in, n_out, step in sizes], 96, n_outputs)
 
     def image(self, view: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ class DopplerNetwork(PooledNetwork):
     """On power (batch, bins, frames). It strides further over a larger picture, which bounds its cost."""
 
     def __init__(self, n_outputs: int, n_bins: int, n_frames: int) -> None:
-        across = [2 if n_frames >= least else 1 for least in (64, 32, 16)]
+        across = [2 if n_frames >= least else 1 for least in (48, 24, 12)]
         layers = [
             convolution(3, 16, (3, 3), (2 if n_bins * n_frames > 1024 else 1, across[0])),
             convolution(16, 32, (3, 3), (2, across[1])),

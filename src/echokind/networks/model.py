@@ -79,7 +79,6 @@ class Model(nn.Module):
         super().__init__()
         self.front, self.views, self.members = front, nn.ModuleDict(views), nn.ModuleDict(members)
         self.calibration, self.min_length = Calibration(len(members), n_classes), min_length
-        self._running = list(range(len(members)))
 
     def named_members(self) -> list[tuple[str, Member]]:
         return [(name, member) for name, member in self.members.items() if isinstance(member, Member)]
@@ -121,15 +120,13 @@ class Model(nn.Module):
         return torch.cat(parts, 1)
 
     def forward(self, signal: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        # A graph cannot branch on the weights, so tracing goes by the last call that was not traced.
-        if not torch.compiler.is_exporting():
-            self._running = self.with_a_say()
-        return self.calibration(*self.opinions(signal, self._running))
+        return self.calibration(*self.opinions(signal, self.with_a_say()))
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         """Like `load_state_dict`, but the banks take the sizes that they were saved with."""
-        for path, module in self.named_modules():
-            if isinstance(module, Prototypes):
-                for name, _ in list(module.named_buffers()):
-                    setattr(module, name, torch.empty_like(weights[f"{path}.{name}"]))
+        heads = {f"members.{name}.head": member.head for name, member in self.named_members()}
+        for path, head in heads.items():
+            for name in head.state_dict():
+                setattr(head, name, torch.empty_like(weights[f"{path}.{name}"]))
+            head.set_bank(weights[f"{path}.bank"].clone())
         self.load_state_dict(weights)

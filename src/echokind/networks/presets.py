@@ -22,7 +22,6 @@ MODELS = {
     "iq": ("compact", "vit-s-m"),
     "spectrogram": ("compact", "vit-s-m"),
 }
-SIZED_MODELS = ("cnn-bert", "vit-s-m")
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def _profile_parts(design: Architecture) -> Parts:
     members = {
         "outline": Member("profile", Outline(view.size), Neighbours(reach=3)),
         "envelope": Member("profile", Envelope(view.size), Ridge()),
-        "network": LearnedMember("profile", ProfileNetwork(design.n_outputs), Ridge()),
+        "network": LearnedMember("profile", ProfileNetwork(design.n_outputs, view.size), Ridge()),
     }
     return {"profile": view}, members, design.longest
 
@@ -73,11 +72,11 @@ def _doppler_parts(design: Architecture) -> Parts:
     views: dict[str, nn.Module] = {}
     members: dict[str, Member] = {}
     if design.kind == "iq":
-        # The short window makes a typical dwell's picture about twice as wide as it is high.
+        # The short window makes a typical dwell's picture about square.
         half_shortest, half_typical = (2 ** int(math.log2(length / 2)) for length in (design.shortest, design.typical))
         n_bins = min(max(2 ** round(math.log2(2 * design.typical) / 2), 32), 128, 2 * half_shortest)
         n_long = min(half_typical, 512)
-        n_frames = 4 * design.typical // n_bins
+        n_frames = 2 * design.typical // n_bins
         views = {"spectra": ShortSpectra(n_bins), "spectrum": LongSpectrum(n_long)}
         members["lines"], min_length = (
             Member("spectrum", Lines(n_long), Ridge()),

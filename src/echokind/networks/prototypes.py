@@ -4,6 +4,17 @@ import torch
 from torch import Tensor, nn
 
 
+def _lift(points: Tensor) -> Tensor:
+    """(values + 2, points): the form in which squared distances to the points are one matrix product."""
+    norms = points.square().sum(1, keepdim=True)
+    return torch.cat([-2 * points, torch.ones_like(norms), norms], 1).T.contiguous()
+
+
+def _to_lifted(variants: Tensor, lifted: Tensor) -> Tensor:
+    norms = variants.square().sum(2, keepdim=True)
+    return torch.cat([variants, norms, torch.ones_like(norms)], 2) @ lifted
+
+
 class Prototypes(nn.Module):
     """Distances from features to a capped bank. Each prototype is a mean over several samples, never a recording.
 
@@ -18,12 +29,17 @@ class Prototypes(nn.Module):
     labels: Tensor
     other_labels: Tensor
     weights: Tensor
+    lifted: Tensor  # the bank as `_lift` gives it
 
     def __init__(self, reach: int = 0) -> None:
         super().__init__()
         self.reach = reach
         for name in ("centre", "scale", "bank", "labels", "other_labels", "weights"):
             self.register_buffer(name, torch.empty(0))  # fitting or loading gives them their sizes
+        self.register_buffer("lifted", torch.empty(0), persistent=False)
+
+    def set_bank(self, bank: Tensor) -> None:
+        self.bank, self.lifted = bank, _lift(bank)
 
     def variants(self, features: Tensor) -> Tensor:
         """Standardised features (batch, shifts, values), in units where two samples lie about 1 apart."""
@@ -36,14 +52,12 @@ class Prototypes(nn.Module):
 
     @staticmethod
     def squared_distances(variants: Tensor, points: Tensor) -> Tensor:
-        """(batch, shifts, points), as one matrix product."""
-        norms, point_norms = variants.square().sum(2, keepdim=True), points.square().sum(1, keepdim=True)
-        left = torch.cat([variants, norms, torch.ones_like(norms)], 2)
-        return left @ torch.cat([-2 * points, torch.ones_like(point_norms), point_norms], 1).T
+        """(batch, shifts, points)."""
+        return _to_lifted(variants, _lift(points))
 
     def to_bank(self, features: Tensor) -> Tensor:
         """Squared distances (batch, prototypes). A small offset keeps rounding from mattering near zero."""
-        squared = self.squared_distances(self.variants(features), self.bank)
+        squared = _to_lifted(self.variants(features), self.lifted)
         return (squared.amin(1) if self.reach else squared[:, 0]) + 2e-3
 
     def nearest(self, squared: Tensor) -> Tensor:

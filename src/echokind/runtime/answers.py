@@ -1,12 +1,12 @@
 """The one rule that turns a graph's answers for windows into answers for signals of any length."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from echokind.conditioning.signals import Signals
+from echokind.conditioning.signals import MOST_IN_BATCH, Signals
 from echokind.runtime.spec import Spec
 
 UNKNOWN = "unknown"
@@ -60,6 +60,13 @@ class Answering:
         """Probabilities and novelty for unchecked float32 windows of shape (batch, channels, length)."""
         raise NotImplementedError
 
+    def _answers(self, windows: Signals) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]]:
+        """The indices of each batch of windows, and what `run` gives for it."""
+        return ((indices, self.run(stack)) for indices, stack in windows.stacks(self._most_in_batch()))
+
+    def _most_in_batch(self) -> int:
+        return MOST_IN_BATCH
+
     def _fitted_spec(self) -> Spec:
         return self.spec_
 
@@ -70,8 +77,8 @@ class Answering:
         signals.require(spec.min_length, spec.n_channels, spec.real)
         windows, owners = signals.windowed(spec.max_length)
         probabilities, novelty = np.empty((len(windows), len(spec.classes))), np.empty(len(windows))
-        for indices, stack in windows.stacks():
-            probabilities[indices], novelty[indices] = self.run(stack)
+        for indices, answers in self._answers(windows):
+            probabilities[indices], novelty[indices] = answers
         probabilities /= probabilities.sum(1, keepdims=True)  # in float64, which scikit-learn's metrics check
         return decide(*pool(probabilities, novelty, owners, spec), spec)
 

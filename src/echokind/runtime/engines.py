@@ -3,7 +3,6 @@
 import os
 import platform
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,7 +17,6 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()  # the variable comes too late if the caller imported it first
 
 ENGINES = ("auto", "onnxruntime", "openvino")
-LEAST_PART_VALUES = 2**11  # less is done before a thread has started
 OPENVINO_PAYS_BYTES = 2**22  # a smaller int8 graph has answered before OpenVINO has started
 
 
@@ -33,6 +31,10 @@ def open_session(graph: bytes, threads: int | None = None) -> onnxruntime.Infere
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def choose_engine(name: str, is_int8: bool, n_bytes: int) -> str:
     """The choice never depends on a timing, so that a model's answers are the same from one run to the next."""
     if name not in ENGINES:
@@ -43,25 +45,6 @@ def choose_engine(name: str, is_int8: bool, n_bytes: int) -> str:
     if name == "openvino" and not find_spec("openvino"):
         raise InputError("OpenVINO is not installed. Install echokind[openvino], or choose the engine onnxruntime.")
     return name
-
-
-class SideBySide:
-    """Runs parts of a batch at once, each on one core. Small steps gain little from sharing cores."""
-
-    def __init__(self, session: onnxruntime.InferenceSession, threads: int | None) -> None:
-        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._session, self._threads = session, threads or usable or 1
-
-    def run(self, outputs: list[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
-        ((name, stack),) = inputs.items()
-        n_parts = min(self._threads, len(stack), stack.size // LEAST_PART_VALUES)
-        if n_parts < 2:
-            return self._session.run(outputs, inputs)
-        first, *others = ({name: part} for part in np.array_split(stack, n_parts))
-        with ThreadPoolExecutor(len(others)) as pool:
-            running = [pool.submit(self._session.run, outputs, part) for part in others]
-            results = [self._session.run(outputs, first), *(each.result() for each in running)]
-        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
 
 class OpenVinoSession:

@@ -1,30 +1,51 @@
 """A saved or exported model, run without torch."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from echokind.conditioning.signals import Signals, batches_by_length
 from echokind.errors import InputError
 from echokind.runtime import portable
 from echokind.runtime.answers import Answering
 from echokind.runtime.archive import GRAPH, read_model
-from echokind.runtime.engines import OpenVinoSession, SideBySide, choose_engine, open_session
+from echokind.runtime.engines import OpenVinoSession, choose_engine, open_session, usable_cores
 from echokind.runtime.spec import Spec
+
+LEAST_PART_VALUES = 2**11  # less is done before a thread has started
 
 
 class LoadedModel(Answering):
     """Answers as the estimator that was saved did. `engine` names what runs it, and `precision` is fp32 or int8."""
 
-    def __init__(self, spec: Spec, session: Any, engine: str = "onnxruntime", precision: str = "fp32") -> None:
+    def __init__(
+        self, spec: Spec, session: Any, engine: str = "onnxruntime", precision: str = "fp32", n_workers: int = 1
+    ) -> None:
         self.spec_, self.classes_ = spec, np.array(spec.classes)
-        self._session, self.engine, self.precision = session, engine, precision
+        self._session, self._n_workers, self.engine, self.precision = session, n_workers, engine, precision
 
     def run(self, stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         probabilities, novelty = self._session.run(["probabilities", "novelty"], {"signal": stack})
         return probabilities, novelty
+
+    def _most_in_batch(self) -> int:
+        return self.spec_.most_in_cpu_batch
+
+    def _answers(self, windows: Signals) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]]:
+        """Each worker takes whole batches, since a small model's steps are too short to share among cores."""
+        n_values = int(windows.lengths.sum()) * windows.n_channels
+        if (n_workers := min(self._n_workers, len(windows), n_values // LEAST_PART_VALUES)) < 2:
+            yield from super()._answers(windows)
+            return
+        batches = list(batches_by_length(windows.lengths, windows.n_channels))
+        n_parts = min(n_workers, -(-4 * n_workers // len(batches)))  # so that the workers finish together
+        parts = [part for batch in batches for part in np.array_split(batch, min(n_parts, len(batch)))]
+        with ThreadPoolExecutor(n_workers) as workers:
+            yield from zip(parts, workers.map(lambda part: self.run(windows.stack(part)), parts), strict=True)
 
 
 def load(path: str | Path, *, engine: str = "auto", threads: int | None = None) -> LoadedModel:
@@ -38,14 +59,16 @@ def load(path: str | Path, *, engine: str = "auto", threads: int | None = None) 
     spec, graph = (None, portable.read_sealed(path)) if is_exported(path) else read_model(path, GRAPH)
     with running_graph_of(path):
         portable.require_self_contained(path, graph)
-        compact = spec.settings["model"] == "compact" if spec else portable.is_compact(graph)
-        session, precision = open_session(graph, 1 if compact else threads), "fp32"
+        on_one_core, precision = None, "fp32"
         if spec is None:
-            spec, precision = portable.described(path, session.get_modelmeta().custom_metadata_map)
+            on_one_core = open_session(graph, 1)
+            spec, precision = portable.described(path, on_one_core.get_modelmeta().custom_metadata_map)
         engine = choose_engine(engine, precision == "int8", len(graph))
         if engine == "openvino":
             return LoadedModel(spec, OpenVinoSession(graph, threads), engine, precision)
-        return LoadedModel(spec, SideBySide(session, threads) if compact else session, engine, precision)
+        if spec.is_transformer:
+            return LoadedModel(spec, open_session(graph, threads), engine, precision)
+        return LoadedModel(spec, on_one_core or open_session(graph, 1), engine, precision, threads or usable_cores())
 
 
 def is_exported(path: str | Path) -> bool:

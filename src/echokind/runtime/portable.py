@@ -28,11 +28,6 @@ def described(path: str | Path, metadata: dict[str, str]) -> tuple[Spec, str]:
     return Spec.from_json(json.loads(metadata["spec"])), json.loads(metadata["precision"])
 
 
-def is_compact(graph: bytes) -> bool:
-    """Whether the metadata names the default model, which must be known before a session can be opened to read it."""
-    return graph.rfind(b'"model": "compact"') >= 0
-
-
 def sealed(graph: bytes) -> bytes:
     return graph + SEAL + hashlib.sha256(graph).hexdigest().encode()
 

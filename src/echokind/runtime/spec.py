@@ -3,6 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from echokind.conditioning.signals import MOST_IN_BATCH
+
+TRANSFORMERS = ("cnn-bert", "vit-s-m")
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -37,6 +41,15 @@ class Spec:
     validation: Validation
     fingerprints: list[str]  # of the training windows
     data_options: dict[str, Any] = field(default_factory=dict)  # how the command line read and cut the training files
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.settings["model"] in TRANSFORMERS
+
+    @property
+    def most_in_cpu_batch(self) -> int:
+        """The tokens of more than a few windows overflow a processor's cache."""
+        return 4 if self.is_transformer else MOST_IN_BATCH
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

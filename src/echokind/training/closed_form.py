@@ -14,6 +14,8 @@ N_SPACED = 8
 RIDGE = 4e-5
 BATCH = 1024
 
+Lot = tuple[Tensor, Tensor]  # prototypes and their labels
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -29,37 +31,51 @@ class Pool:
         return Pool([block[mask] for block in self.blocks], self.targets[mask], self.rows[keep], self.typical[mask])
 
 
-def fit_head(head: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int], earlier: Prototypes | None) -> None:
-    """Give `head` at most `sizes` typical and other prototypes, and solve its weights.
-
-    An `earlier` head's prototypes stand in for the recordings that it was trained on, and its scale is kept.
-    """
+def fit_head(head: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int]) -> None:
+    """Give `head` at most `sizes` typical and other prototypes, and solve its weights."""
+    head.centre, head.scale = _standardisation([block[pool.typical] for block in pool.blocks])
     features = torch.cat(pool.blocks, 1)
-    if earlier is None:
-        head.centre, head.scale = _standardisation([block[pool.typical] for block in pool.blocks])
-    else:
-        head.centre, head.scale = earlier.centre.cpu(), earlier.scale.cpu()
-    banks, labels = [], []
-    for is_typical, most in zip((True, False), sizes, strict=True):
-        anchors = _spread_over_classes(pool.targets, pool.typical == is_typical, most)
-        bank, own = _averaged(head, features, pool, anchors), pool.targets[anchors]
-        if earlier is not None:
-            old = earlier.bank.cpu().tensor_split([len(earlier.labels)])[not is_typical]
-            old_labels = (earlier.labels if is_typical else earlier.other_labels).cpu()
-            mixed = torch.randperm(len(own) + len(old))
-            bank, own = torch.cat([bank, old])[mixed], torch.cat([own, old_labels])[mixed]
-            kept = class_by_class(own.numpy())[:most]
-            bank, own = bank[kept], own[kept]
-        banks.append(bank)
-        labels.append(own)
-    head.bank, (head.labels, head.other_labels) = torch.cat(banks), labels
+    _fill(head, _prototypes(head, features, pool, sizes))
+    _weigh(head, (features, pool.targets, pool.typical), n_outputs)
+
+
+def extend_head(head: Prototypes, earlier: Prototypes, pool: Pool, n_outputs: int, sizes: tuple[int, int]) -> None:
+    """The same when fine-tuning: the `earlier` prototypes stand in for their recordings, and their scale is kept."""
+    head.centre, head.scale = earlier.centre.cpu(), earlier.scale.cpu()
+    old_banks = earlier.bank.cpu().tensor_split([len(earlier.labels)])
+    old = zip(old_banks, (earlier.labels.cpu(), earlier.other_labels.cpu()), strict=True)
+    new = _prototypes(head, torch.cat(pool.blocks, 1), pool, sizes)
+    _fill(head, [_mixed(*lots) for lots in zip(new, old, sizes, strict=True)])
+    # Old and new must be known alike, or the new would claim all that lies between.
+    targets, typical = torch.cat([head.labels, head.other_labels]), torch.arange(len(head.bank)) < len(head.labels)
+    _weigh(head, (head.bank_as_features(), targets, typical), n_outputs)
+
+
+def _prototypes(head: Prototypes, features: Tensor, pool: Pool, sizes: tuple[int, int]) -> list[Lot]:
+    """The typical lot, and then the other."""
+    eligible = zip((pool.typical, ~pool.typical), sizes, strict=True)
+    anchors = [_spread_over_classes(pool.targets, among, most) for among, most in eligible]
+    return [(_averaged(head, features, pool, each), pool.targets[each]) for each in anchors]
+
+
+def _mixed(new: Lot, old: Lot, most: int) -> Lot:
+    bank, labels = (torch.cat(parts) for parts in zip(new, old, strict=True))
+    order = torch.randperm(len(labels))
+    kept = order[class_by_class(labels[order].numpy())[:most]]
+    return bank[kept], labels[kept]
+
+
+def _fill(head: Prototypes, lots: list[Lot]) -> None:
+    banks, (head.labels, head.other_labels) = zip(*lots, strict=True)
+    head.set_bank(torch.cat(banks))
+
+
+def _weigh(head: Prototypes, rows: tuple[Tensor, Tensor, Tensor], n_outputs: int) -> None:
+    """`rows` are the features that a ridge is solved on, their targets, and which of them are typical."""
     if isinstance(head, Ridge):
-        rows = features, pool.targets, pool.typical
-        if earlier is not None:  # old and new must be known alike, or the new would claim all that lies between
-            rows = head.bank_as_features(), torch.cat(labels), torch.arange(len(head.bank)) < len(labels[0])
         head.weights = _solve(head, *rows, n_outputs)
     elif isinstance(head, Neighbours):
-        votes = nn.functional.one_hot(torch.cat(labels), n_outputs)
+        votes = nn.functional.one_hot(torch.cat([head.labels, head.other_labels]), n_outputs)
         # A class with more prototypes has a nearer one by chance alone.
         votes = votes * (len(votes) / n_outputs / votes.sum(0).clamp_min(1))
         head.weights = torch.cat([votes, _log_spacing(head)[:, None]], 1)

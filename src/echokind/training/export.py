@@ -32,6 +32,17 @@ def _quietly() -> Iterator[None]:
         logger.setLevel(level)
 
 
+class _Fixed(torch.nn.Module):
+    """A model whose members with a say are found beforehand, since a graph cannot branch on its weights."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model, self.chosen = model, model.with_a_say()
+
+    def forward(self, signal: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.model.calibration(*self.model.opinions(signal, self.chosen))
+
+
 def to_graph(model: Model, spec: Spec) -> bytes:
     """The model for any batch and, except for profiles, any length from `min_length` to `max_length`."""
     axes = {0: torch.export.Dim.DYNAMIC}
@@ -44,11 +55,10 @@ def to_graph(model: Model, spec: Spec) -> bytes:
             if spec.architecture["model"] == "compact"
             else max(length, 2)
         )
-    model, example = deepcopy(model).cpu().eval(), torch.ones(3, spec.n_channels, length)
+    fixed, example = _Fixed(deepcopy(model)).cpu().eval(), torch.ones(3, spec.n_channels, length)
     with _quietly(), torch.no_grad():
-        model(example[:1, :, : spec.min_length])  # finds the members that have a say
         program = torch.onnx.export(
-            model,
+            fixed,
             (example,),
             input_names=["signal"],
             output_names=OUTPUTS,

@@ -10,7 +10,7 @@ from torch import Tensor
 from echokind.networks.model import LearnedMember, Member, Model
 from echokind.networks.presets import Architecture
 from echokind.training.augment import Augmentation
-from echokind.training.closed_form import Pool, fit_head
+from echokind.training.closed_form import Pool, extend_head, fit_head
 from echokind.training.examples import Examples
 
 MOST_RECORDED = 6000  # windows that a head is solved on; only the network sees more
@@ -52,8 +52,12 @@ class Heads:
                 pool = pool.where(np.isin(pool.rows, self.examples.with_outliers(rows)))
             else:
                 pool = self._describe(model, {name: member}, rows, 0.25)[name]
-            earlier = dict(self.earlier.named_members())[name].head if self.earlier else None
-            fit_head(member.head, pool, self.design.n_outputs, bank_sizes(member, self.design), earlier)
+            sizes = bank_sizes(member, self.design)
+            if self.earlier:
+                earlier = dict(self.earlier.named_members())[name]
+                extend_head(member.head, earlier.head, pool, self.design.n_outputs, sizes)
+            else:
+                fit_head(member.head, pool, self.design.n_outputs, sizes)
         model.to(self.examples.device)
 
     def _plan(self, view: str, rows: np.ndarray, share: float) -> list[tuple[np.ndarray, Augmentation]]:

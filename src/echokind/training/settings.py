@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from echokind.errors import InputError
-from echokind.networks.presets import MODELS, SIZED_MODELS, Architecture
+from echokind.networks.presets import MODELS, Architecture
+from echokind.runtime.spec import TRANSFORMERS
 from echokind.training.losses import rejection_loss
 
 WIDEST_SPEED_RANGE = 4
@@ -61,8 +62,8 @@ class Settings:
             if not (isinstance(value, kind) and low <= value <= high):  # type: ignore[operator]
                 what = "a whole number" if kind is Integral else "a number"
                 raise InputError(f"{name}={value!r} is out of range. Give {what} from {low:g} to {high:g}.")
-        if self.sizes and self.model not in SIZED_MODELS:
-            raise InputError(f"{' and '.join(self.sizes)} apply to {' and '.join(SIZED_MODELS)}, not to {self.model}.")
+        if self.sizes and self.model not in TRANSFORMERS:
+            raise InputError(f"{' and '.join(self.sizes)} apply to {' and '.join(TRANSFORMERS)}, not to {self.model}.")
 
     def following(self, earlier: dict[str, Any]) -> "Settings":
         """These settings for fine-tuning a model that had those, whose shape cannot change."""
