@@ -33,7 +33,7 @@ frameCfg 0 1 4 0 50 1 0
 def test_all_28_sigmf_datatypes_agree_with_the_sigmf_package(sigmf_file, datatype):
     component = sigmf.sigmffile.dtype_info(datatype)["component_dtype"]
     path = sigmf_file(np.arange(3, 123, 5).astype(component).tobytes(), datatype, num_channels=2)
-    np.testing.assert_allclose(ek.read(path).samples, sigmf.fromfile(path).read_samples(), rtol=1e-6)
+    np.testing.assert_allclose(ek.read(path).samples, sigmf.sigmffile.fromfile(path).read_samples(), rtol=1e-6)
 
 
 def test_sigmf_captures_headers_and_annotations(sigmf_file, iq):

@@ -132,6 +132,9 @@ def _chirps(recording: Recording, options: ReadOptions) -> Recording:
         if not options.chirp_samples or stream.size % options.chirp_samples:
             raise InputError(f"is one run of {stream.size} beat samples. Pass a --chirp-samples that divides it.")
         cube = stream.reshape(-1, options.chirp_samples)
+        # The file's rate is the ADC's. It does not give the PRF, since the pauses between chirps are not stored.
+        gaps = tuple(at // (options.chirp_samples * transmitters) for at in recording.boundaries)
+        recording = replace(recording, prf=None, boundaries=gaps, annotations=())
     elif cube.ndim == 2 and options.time_axis == 1:
         cube = cube.T
     if cube.ndim > 4 or (cube.ndim == 3 and options.channel is None and frame_chirps is None and cube.shape[1] > 1):
@@ -149,5 +152,5 @@ def _chirps(recording: Recording, options: ReadOptions) -> Recording:
             f"has chirps of {cube.shape[1]} samples, not {options.chirp_samples}. "
             "If each column is a chirp, pass --time-axis 1."
         )
-    boundaries = tuple(range(frame_chirps, len(cube), frame_chirps)) if frame_chirps else ()
+    boundaries = tuple(range(frame_chirps, len(cube), frame_chirps)) if frame_chirps else recording.boundaries
     return replace(recording, samples=cube, beat=True, boundaries=boundaries)

@@ -9,7 +9,7 @@ from echokind.errors import InputError
 from echokind.io import limits
 from echokind.io.options import ReadOptions
 from echokind.io.recording import Recording, as_complex, as_text
-from echokind.io.variables import MATLAB_OBJECT, from_variables
+from echokind.io.variables import MATLAB_NESTED, MATLAB_OBJECT, from_variables
 
 COMPLEX_FIELDS = (("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q"), ("I", "Q"))
 
@@ -38,7 +38,8 @@ def _datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
         for name in group:
             if name.startswith("#") or not isinstance(group.get(name, getlink=True), h5py.HardLink):
                 continue  # MATLAB keeps the contents of cells in #refs#
-            if isinstance(item := group[name], h5py.Group):
+            # A sparse matrix is a group of its indices and non-zero values, none of which is a signal.
+            if isinstance(item := group[name], h5py.Group) and "MATLAB_sparse" not in item.attrs:
                 waiting.append((item, f"{prefix}{name}.", depth + 1))
             elif isinstance(item, h5py.Dataset):
                 found[prefix + name] = item
@@ -82,11 +83,11 @@ def _values(dataset: h5py.Dataset, is_matlab: bool, file_bytes: int) -> np.ndarr
     if h5py.check_ref_dtype(dataset.dtype):  # a cell array of labels
         limits.check_count(values.size, limits.MAX_MEMBERS * 10, "cells")
         cells = (dataset.file[reference] for reference in values.flat)
-        return np.array([_label(cell, file_bytes) for cell in cells])
+        return np.array([_label(cell, dataset.name, file_bytes) for cell in cells])
     return values.astype(bytes) if h5py.check_string_dtype(dataset.dtype) else values
 
 
-def _label(cell: h5py.Dataset, file_bytes: int) -> str:
+def _label(cell: h5py.Dataset, name: str, file_bytes: int) -> str:
     if not isinstance(cell, h5py.Dataset) or h5py.check_ref_dtype(cell.dtype) or (cell.size > 1 and not _is_text(cell)):
-        raise InputError("has a cell array of arrays. Save the signals as one matrix, or a file for each.")
+        raise InputError(f"{name} {MATLAB_NESTED}")
     return "".join(as_text(_values(cell, True, file_bytes)))

@@ -18,7 +18,7 @@ from echokind.errors import InputError
 from echokind.io import limits
 from echokind.io.options import ReadOptions
 from echokind.io.recording import Recording
-from echokind.io.variables import MATLAB_OBJECT, from_variables
+from echokind.io.variables import MATLAB_NESTED, MATLAB_OBJECT, from_variables
 
 HEADER_BYTES = 128
 MATRIX, COMPRESSED = 14, 15
@@ -42,11 +42,12 @@ def read(path: Path, options: ReadOptions) -> Recording:
         array = arrays[name]
         if isinstance(array, MatlabOpaque):
             raise InputError(f"{name} {MATLAB_OBJECT}")
-        if array.dtype.hasobject and all(np.size(cell) == 1 for cell in array.flat):  # a cell array of labels
-            return np.array([np.asarray(cell).item() for cell in array.flat])
-        return (
-            array.astype(np.float64) if array.dtype.kind in "iu" else array
-        )  # MATLAB stores whole doubles as integers
+        if array.dtype.hasobject:  # a cell array of labels
+            if array.dtype.names or any(np.size(cell) > 1 for cell in array.flat):
+                raise InputError(f"{name} {MATLAB_NESTED}")
+            return np.array([np.asarray(cell).item() if np.size(cell) else "" for cell in array.flat])
+        # MATLAB stores whole doubles as narrow integers. 64-bit ones, such as time stamps, do not fit a double.
+        return array.astype(np.float64) if array.dtype.kind in "iu" and array.itemsize < 8 else array
 
     shapes = {name: array.shape if array.dtype.kind in "biufc" else None for name, array in arrays.items()}
     return from_variables(path, shapes, load, options, "MAT")

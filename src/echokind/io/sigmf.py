@@ -65,7 +65,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
     annotations = []
     for mark in meta.get("annotations") or []:
         start = _whole(mark, "sample_start", 0) - offset
-        if not 0 <= start < length:
+        if not 0 <= start <= length:
             raise InputError(f"has an annotation at {start + offset}, outside its samples. Check core:offset.")
         stop = min(length, start + _whole(mark, "sample_count", ends[bisect(starts, start) - 1] - start))
         if stop > start:
@@ -125,6 +125,8 @@ def _pair(path: Path) -> tuple[dict[str, Any], ReadBytes, int]:
         raise InputError(f"its core:dataset is {name!r}. It must be the bare name of a file in the same folder.")
     data = path.with_name(name) if name else path.with_suffix(DATA)
     if not data.is_file():
+        if meta["global"].get("core:metadata_only"):
+            raise InputError("is marked core:metadata_only, so it has no samples. Give the recording itself.")
         raise InputError(f"its samples, {data.name}, are missing. Put both files in one folder.")
     return meta, partial(_from_file, data, 0), data.stat().st_size
 

@@ -33,10 +33,15 @@ def read(path: Path, options: ReadOptions) -> Recording:
         label_at = positions(options.label_columns or "", width, "label_columns", table.header)
     signal_at = _signal_columns(table, aside | {*label_at}, options)
     is_rate_said = bool(options.columns and options.prf)
+    warnings = [
+        f"its {names[at]} column is not plain numbers, so no rate was taken from it. Mend it, or pass --prf."
+        for at in time_at
+        if not table.numeric[at] and len(signal_at) <= 3 and not options.given("prf")
+    ]
     time_at = [at for at in time_at if table.numeric[at] and at not in signal_at and not is_rate_said]
     values = table.numbers(time_at + signal_at)
     samples, labels, groups = values[:, len(time_at) :], _marks(table, label_at), _marks(table, group_at)
-    how, warnings = "text" + ", decimal commas" * (table.dialect.decimal == ","), []
+    how = "text" + ", decimal commas" * (table.dialect.decimal == ",")
     if labels is not None and _ends_in_total(labels, samples):
         warnings.append(f"its last row, {str(labels[-1])!r}, sums up the others, and was left out.")
         values, samples, labels, groups = (

@@ -1,6 +1,5 @@
 """WAV files, through soundfile. Stereo is I and Q."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +10,18 @@ from echokind.io.options import ReadOptions
 from echokind.io.recording import Recording, as_complex, excerpt, on_demand, rowwise
 
 SAME_CHANNELS = "its left and right channels are equal, so it is one real signal, not I and Q: Doppler has no sign."
-CUT_SHORT = re.compile(r"^data.*should be|Calculated frame count.*'ds64' chunk of [1-9]", re.MULTILINE)  # WAV, RF64
+OVERLONG = (
+    "longer than its header says, as after a recorder's crash or past 4 GiB, so the end may be missing. "
+    "Save it as RF64 with a tool that ignores the stated length."
+)
+SLACK_BYTES = 128  # some writers miscount the header, or append a tag
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
     info = soundfile.info(path)
+    surplus = _surplus_bytes(path)  # libsndfile reads the lesser of what is stated and what is there, in silence
     if not info.frames:
-        raise InputError("holds no samples. Copy or record it again.")
+        raise InputError(f"is {OVERLONG}" if surplus > SLACK_BYTES else "holds no samples. Copy or record it again.")
     dtype = "float64" if info.subtype in ("DOUBLE", "PCM_32") else "float32"
 
     def fetch(start: int, stop: int) -> np.ndarray:
@@ -31,7 +35,16 @@ def read(path: Path, options: ReadOptions) -> Recording:
         else:
             samples = rowwise(samples, lambda rows: rows[:, 0])
             warnings.append(SAME_CHANNELS)
-    # libsndfile reads what there is of a file that was cut short, and says so only in its log.
-    if CUT_SHORT.search(info.extra_info):
+    if surplus < -SLACK_BYTES:
         warnings.append("shorter than its header says, so the end may be missing. Copy it again.")
+    elif surplus > SLACK_BYTES:
+        warnings.append(OVERLONG)
     return Recording(samples, path, how, prf=float(info.samplerate), kind="iq", warnings=tuple(warnings))
+
+
+def _surplus_bytes(path: Path) -> int:
+    """How much longer the file is than its header says."""
+    with path.open("rb") as file:
+        header = file.read(28)
+    size = {b"RIFF": header[4:8], b"RIFX": header[7:3:-1], b"RF64": header[20:28]}.get(header[:4])
+    return path.stat().st_size - 8 - int.from_bytes(size, "little") if size else 0

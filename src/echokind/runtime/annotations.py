@@ -13,7 +13,8 @@ from echokind.runtime.events import Event
 def annotated(events: Sequence[Event], rate: float, is_real: bool, recording: Recording | None) -> dict[str, Any]:
     """A SigMF pair's own metadata with the events added, or for any other source metadata that stands alone.
 
-    Positions count the recording's own samples, also where it was resampled to the model's `rate`.
+    Positions count the recording's own samples, also where it was resampled to the model's `rate`. For FMCW they
+    count chirps, which the file's own metadata does not.
     """
     own_rate = (recording and recording.prf) or rate
     meta: dict[str, Any] = {
@@ -25,9 +26,10 @@ def annotated(events: Sequence[Event], rate: float, is_real: bool, recording: Re
         },
         "captures": [{"core:sample_start": 0}],
     }
-    if recording and recording.path.suffix.lower() in (META, DATA):
+    if recording and not recording.beat and recording.path.suffix.lower() in (META, DATA):
         meta = json.loads(recording.path.with_suffix(META).read_bytes())
         meta["global"].setdefault("core:dataset", recording.path.with_suffix(DATA).name)
+        meta["global"].pop("core:metadata_only", None)  # SigMF forbids it beside core:dataset
     offset, marks = meta["global"].get("core:offset", 0), meta.get("annotations") or []
     for event in events:
         start, end = (int(at * own_rate / rate) for at in (event.start_sample, event.end_sample))
