@@ -36,6 +36,7 @@ from echokind.training.hardware import has_bf16
 
 HEADER = ("job", "against", "through", "size", "echokind (ms)", "peer (ms)", "ratio", "required, goal")
 COMMAND = "command line, with start-up"
+N_ROUNDS = 3
 
 
 def seconds(job: Callable[[], object], least_s: float = 0.4, long_s: float = 1.5) -> float:
@@ -65,10 +66,13 @@ def race(job: tuple, peer: Callable, routes: dict[str, Callable], signals: list,
             answer(signals[:3])
     for size in sizes:
         asked = first(signals, size)
-        theirs_s = seconds(partial(peer, asked))
-        for route, answer in routes.items():
-            run = answer(asked) if route == COMMAND else partial(answer, asked)
-            yield line(job, route, size, seconds(run, long_s=0.5 if route == COMMAND else 1.5), theirs_s)
+        runs = {route: partial(answer, asked) for route, answer in {"peer": peer, **routes}.items() if route != COMMAND}
+        # They take turns, so that a slow spell of the machine does not fall on one alone.
+        rounds = [{route: seconds(run, long_s=0.5) for route, run in runs.items()} for _ in range(N_ROUNDS)]
+        times = {route: min(each[route] for each in rounds) for route in runs}
+        if COMMAND in routes:
+            times[COMMAND] = seconds(routes[COMMAND](asked), long_s=1)
+        yield from (line(job, route, size, times[route], times["peer"]) for route in routes)
 
 
 def by_command(models: Models, path: Path, is_iq: bool) -> Callable:
@@ -110,7 +114,7 @@ def published_rows(name: str, models: Models) -> Iterator[tuple]:
         n_cells = loaded.spec_.max_length
         job = f"CNN-BERT, {n_cells} cells", "stock fp32", "5, 9"
         stock, signals = peers.StockCnnBert(n_cells), profiles(n_cells, True, 1)[0]
-    int8 = models.in_int8(name, signals[:30])
+    int8 = models.in_int8(name, first(signals, 30 if models.quick else 192))
     routes = {"estimator": restore(path).predict, "loaded model": loaded.predict}
     routes["loaded int8"] = ek.load(int8, engine="onnxruntime").predict
     if find_spec("openvino"):

@@ -25,7 +25,7 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
         model: "compact", or a published network at its published size.
         epochs: Passes of the network over all the data. By default they are chosen from the data.
         false_reject: The share of known targets, from new groups, that `identify` should call unknown.
-        random_state: The seed. With the same data and machine it gives the same model.
+        random_state: The seed. With the same data, on the same CPU, it gives the same model.
         device: "auto", "cpu", "cuda" or "mps".
         width: Of a published transformer, where it should differ from the paper's. So are `depth` and `heads`.
         verbose: Whether to show a progress bar on standard error.

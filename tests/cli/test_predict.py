@@ -35,6 +35,22 @@ def test_a_long_recording_gets_one_decision(cli, saved, simulated, tmp_path, mon
     assert (found["label"], found["novelty"]) == (expected.label[0], pytest.approx(expected.novelty[0], abs=1e-4))
 
 
+@pytest.mark.parametrize("stays_on_disk", [False, True])
+def test_empty_stretches_do_not_make_a_target_unknown(cli, saved, simulated, tmp_path, monkeypatch, stays_on_disk):
+    monkeypatch.setattr(limits, "MAP_ABOVE_BYTES", 100 if stays_on_disk else 2**26)
+    signals, labels, _ = simulated("iq")
+    target, noise = np.tile(signals[-1], 3)[:1536], np.random.default_rng(0).normal(size=(4 * 768, 2)) @ [1, 1j]
+    np.save(tmp_path / "passing.npy", np.concatenate([noise, target, noise]))
+    np.save(tmp_path / "empty.npy", noise)
+    found = records(cli("predict", saved("iq"), tmp_path / "passing.npy", tmp_path / "empty.npy", "--format", "jsonl"))
+    assert [each["label"] for each in found] == [labels[-1], "unknown"]
+
+
+def test_an_exported_model_and_a_saved_one_are_not_confused(cli, tmp_path):
+    assert "Give the .ek file" in cli("evaluate", tmp_path / "model.onnx", tmp_path).err
+    assert "ends in .ek" in cli("train", tmp_path, "-o", tmp_path / "model.onnx").err
+
+
 def test_csv_keeps_formulas_as_text(cli, saved, simulated, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     spec, graph = read_model(saved("profile"), GRAPH)

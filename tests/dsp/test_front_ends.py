@@ -55,6 +55,14 @@ def test_rhythm_finds_the_flash_period_whatever_the_bulk_doppler():
         np.testing.assert_allclose(block[0], block[1], atol=2e-3, rtol=2e-3)
 
 
+@pytest.mark.parametrize("n_frames", [1, 7, 8, 45])
+def test_rhythm_in_time_is_the_autocorrelation(n_frames):
+    tracks = np.random.default_rng(0).normal(size=(3, n_frames))
+    sums = sum(np.correlate(np.pad(track, (0, 8)), track) for track in tracks)
+    found = Rhythm(16, 8)._across_time(torch.tensor(tracks)[None])[0]
+    np.testing.assert_allclose(found, sums[1:] / (sums[0] + 1e-3), atol=1e-9)
+
+
 def test_lines_are_found_under_the_noise():
     rng = np.random.default_rng(0)
     noisy = tone(0.125) + 3 * (rng.normal(size=4000) + 1j * rng.normal(size=4000))  # -12.6 dB

@@ -41,7 +41,7 @@ def test_answers_depend_on_neither_gain_nor_batch(name):
     build, shape = NETWORKS[name]
     network, (signals, _) = build().eval(), two_classes(3, shape)
     logits, features = network(signals)
-    assert (logits.shape, features.shape) == ((3, 2), (3, network.n_features))
+    assert (logits.shape, features.shape) == ((3, 2), (3, network.head.in_features))
     for gain, offset_db in (1e-22, -140), (1e22, 90):
         changed = signals[1:2] + offset_db if name == "vit-spectrogram" else signals[1:2] * gain
         torch.testing.assert_close(network(changed), (logits[1:2], features[1:2]), atol=1e-3, rtol=0)

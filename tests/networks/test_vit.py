@@ -19,7 +19,7 @@ def test_padding_changes_no_result(network):
     dwells = [torch.randn(1, 2, n_pulses) for n_pulses in (32, 1000, 2048, 3072)]
     padded, widths = torch.rand(4, 3, 384, 1152), []
     for canvas, dwell in zip(padded, dwells, strict=True):
-        (image,) = network.image(dwell)
+        (image,) = network.picture(dwell)
         widths.append(image.shape[-1])
         canvas[..., : widths[-1]] = image
     alone = tuple(torch.cat(answers) for answers in zip(*map(network, dwells), strict=True))
@@ -45,7 +45,7 @@ def test_the_patch_grid_lies_over_the_image(network):
 )
 def test_a_frame_has_a_fixed_width(max_length, n_frames, width):
     network = VitSM(3, spectrogram_bins=61, max_length=max_length, width=6, depth=1)
-    assert network.image(torch.randn(1, 61, n_frames)).shape == (1, 3, 384, width)
+    assert network.picture(torch.randn(1, 61, n_frames)).shape == (1, 3, 384, width)
 
 
 @pytest.mark.parametrize("n_pulses", [31, 3073])

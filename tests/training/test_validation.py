@@ -6,10 +6,11 @@ from scipy.special import softmax
 
 import echokind as ek
 from echokind import simulate
+from echokind.conditioning.signals import Signals, fingerprints
 from echokind.metrics import auc, mean_recall
 from echokind.runtime.answers import pool
 from echokind.training.calibration import likeliest_weights
-from echokind.training.splits import STRETCHES, split
+from echokind.training.splits import STRETCHES, folds_with_every_class, split
 
 
 def folds_of(targets, groups, owners=None):
@@ -25,6 +26,20 @@ def test_no_group_is_on_both_sides_and_every_class_can_be_trained(seed):
     found = folds_of(groups % 3, groups)
     assert all(len(set(found.folds[groups == group])) == 1 for group in groups)
     assert sum(len(found.held_out(fold, groups % 3)) for fold in range(4)) == 300
+
+
+@pytest.mark.parametrize("n_files", [2, 3, 5])
+def test_the_one_fold_of_a_published_network_holds_every_class(n_files):
+    groups = np.repeat(np.arange(6 * n_files), 4)
+    targets = groups % 6
+    found = split(targets, groups, np.arange(len(groups)), "abcdef", folds_with_every_class(targets, groups, 4), 0)
+    assert set(targets[found.held_out(0, targets)]) == set(range(6))
+
+
+def test_a_blank_start_is_no_fingerprint():
+    spectrograms = np.random.default_rng(0).normal(size=(4, 8, 5))
+    spectrograms[:3, :, 0] = -80
+    assert len(fingerprints(Signals.of(spectrograms, "spectrogram"))) == 1
 
 
 def test_windows_of_one_signal_stay_together():
@@ -115,6 +130,11 @@ def test_fine_tuning_on_a_new_site_keeps_what_was_learned(saved):
     assert mean_recall(labels, tuned.predict(profiles)) > mean_recall(labels, fresh.predict(profiles))
     with pytest.raises(ek.InputError, match="cannot change"):
         ek.ProfileClassifier("cnn").fit(*site, start_from=saved("profile"))
+
+
+def test_fine_tuning_on_the_training_data_gives_no_interval(saved, simulated):
+    validation = ek.ProfileClassifier(epochs=1).fit(*simulated("profile"), start_from=saved("profile")).validation_
+    assert validation.interval is None and "too high" in validation.notes[-1]
 
 
 def test_real_recordings_train_and_predict(simulated):

@@ -12,7 +12,6 @@ from echokind.cli.models import save_with_options
 from echokind.cli.outputs import check_writable
 from echokind.cli.terminal import say
 from echokind.conditioning.options import DataOptions
-from echokind.files import written_whole
 
 if TYPE_CHECKING:
     from echokind.conditioning.dataset import Dataset
@@ -86,6 +85,7 @@ def _run(job: Job, folder: Path, seed: int, epochs: int | None) -> None:
     from echokind.evaluation.assessment import on_test_data
     from echokind.report.contact_sheet import contact_sheet
     from echokind.report.result import Report
+    from echokind.report.saving import save_picture
 
     data, model, page = job.training, folder / f"{job.name}.ek", folder / f"{job.name}.html"
     say(f"Simulated {job.name}: training on {N_TRAINING_FLIGHTS} flights a type, testing on {N_TEST_FLIGHTS} more.")
@@ -96,8 +96,7 @@ def _run(job: Job, folder: Path, seed: int, epochs: int | None) -> None:
 
     report = Report.of(*on_test_data(classifier, job.test))
     report.save(page, f"Simulated {job.name}, on held-out flights")
-    with written_whole(folder / f"{job.name}.png") as scratch:
-        contact_sheet(job.test, per_class=3).savefig(scratch, dpi=100)
+    save_picture(contact_sheet(job.test, per_class=3), folder / f"{job.name}.png")
     show(report, as_json=False, model=model, report=page, pictures=folder / f"{job.name}.png")
     answers, spec = report.evidence.answers, classifier.spec_
     say("")

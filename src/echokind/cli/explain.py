@@ -1,6 +1,5 @@
 """`echokind explain`: a picture of what one answer rests on."""
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,6 @@ from echokind.cli.outputs import PICTURE_ENDINGS
 from echokind.cli.terminal import note, say, warn
 from echokind.conditioning.options import DataOptions
 from echokind.errors import InputError
-from echokind.files import written_whole
 
 if TYPE_CHECKING:
     from echokind.conditioning.shaping import Shaped
@@ -51,6 +49,7 @@ def explain(
     from echokind.estimators import restore
     from echokind.evaluation.explain import explain as explained
     from echokind.report.explanation import explanation_figure
+    from echokind.report.saving import save_picture
     from echokind.runtime.recordings import options_for
 
     estimator = restore(model)
@@ -72,9 +71,7 @@ def explain(
         range_cell_m=shaped.recording.range_cell_m,
         one_sided=options.doppler_order == "one-sided",
     )
-    with written_whole(output) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
-        figure.savefig(scratch, dpi=110)
+    save_picture(figure, output)
     say(f"{source}: {explanation.label}, confidence {explanation.confidence:.3f}")
     note(f"Saved the {explanation.method} picture in {output}")
 

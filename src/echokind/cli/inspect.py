@@ -1,7 +1,6 @@
 """`echokind inspect`: what was read and how, what is wrong with it, and a picture."""
 
 import json
-import warnings
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,6 @@ from echokind.cli.outputs import PICTURE_ENDINGS
 from echokind.cli.terminal import note, say, show_table, warn
 from echokind.conditioning.options import DataOptions
 from echokind.errors import InputError
-from echokind.files import written_whole
 
 if TYPE_CHECKING:
     from echokind.conditioning.dataset import Dataset
@@ -122,7 +120,6 @@ def _show(found: dict[str, Any], each_file: bool) -> None:
 
 def _save_picture(data: "Dataset", path: Path) -> None:
     from echokind.report.contact_sheet import contact_sheet
+    from echokind.report.saving import save_picture
 
-    with written_whole(path) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
-        contact_sheet(data).savefig(scratch, dpi=110)
+    save_picture(contact_sheet(data), path)

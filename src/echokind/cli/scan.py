@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
@@ -123,7 +122,10 @@ class _Job:
         if path is None:
             if self.scanner.spec.kind != "iq" or sys.stdin.isatty():
                 raise InputError("Name a recording. Standard input takes only raw IQ from a pipe, for a model of IQ.")
-            return raw_chunks(sys.stdin.buffer, options.for_format("raw"), self.late_warnings)  # type: ignore[arg-type]
+            options, notes = options.for_format("raw")
+            for warning in notes:
+                warn(warning)
+            return raw_chunks(sys.stdin.buffer, options, self.late_warnings)  # type: ignore[arg-type]
         file = load_file(path, options, prf=self.scanner.spec.prf)
         for warning in file.warnings:
             warn(warning)
@@ -183,17 +185,15 @@ class _Job:
             note("No target was found. For one that hides in the clutter or fills the spectrum, pass --all-windows.")
 
     def save(self, path: Path) -> None:
-        with written_whole(path) as scratch:
-            if form := FORMAT_OF_ENDING.get(path.suffix.lower()):
-                with scratch.open("w", encoding="utf-8", newline="") as stream:
-                    self.write(stream, form, self.kept)
-                return
-            from echokind.report.timeline import timeline
+        if form := FORMAT_OF_ENDING.get(path.suffix.lower()):
+            with written_whole(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+                self.write(stream, form, self.kept)
+            return
+        from echokind.report.saving import save_picture
+        from echokind.report.timeline import timeline
 
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
-                title = plain(Path(self.name).name)
-                timeline(self.overview, self.kept, self.scanner.rate, title, self.time_unit).savefig(scratch, dpi=110)
+        title = plain(Path(self.name).name)
+        save_picture(timeline(self.overview, self.kept, self.scanner.rate, title, self.time_unit), path)
 
 
 def _flushing(stream: TextIO, events: Iterable["Event"]) -> Iterator["Event"]:

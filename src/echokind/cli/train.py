@@ -39,7 +39,9 @@ def train(
     output: Annotated[Path, Option("--output", "-o", help="The model. Its report goes beside it.")] = Path("model.ek"),
     as_json: AsJson = False,
     no_report: NoReport = False,
-    model: Annotated[str | None, _option("compact, or a published network: cnn-bert, vit-s-m.", "compact")] = None,
+    model: Annotated[
+        str | None, _option("compact, cnn-bert, vit-s-m, or a baseline: autoencoder, cnn, lstm.", "compact")
+    ] = None,
     epochs: Annotated[int | None, _option("Passes of the network over the data.", "chosen from the data")] = None,
     false_reject: Annotated[float | None, _option('The share of known targets to call "unknown".', "0.05")] = None,
     seed: Annotated[int | None, _option("The same seed and data give the same model.", "0")] = None,
@@ -149,8 +151,8 @@ def _check_places(data: Path, output: Path, page: Path | None, checkpoints: Path
     if is_first:
         for path in filter(None, (output, page)):
             check_writable(path)
-    if output.suffix.lower() == ".html" or output.resolve() == data.resolve():
-        raise InputError(f"{output}: the model needs a name of its own, such as model.ek.")
+    if output.suffix.lower() in (".html", ".onnx") or output.resolve() == data.resolve():
+        raise InputError(f"{output}: the model needs a name of its own that ends in .ek, such as model.ek.")
     if checkpoints.exists() and not resume:
         raise InputError(
             f"{checkpoints}: holds an unfinished training. Pass --resume to go on with it, or delete it to start again."

@@ -8,6 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from echokind.conditioning import repeats
 from echokind.conditioning.dwells import dwell_spans
 from echokind.conditioning.faults import BLOCK_VALUES
@@ -115,18 +117,15 @@ def with_overlaps_joined(pieces: list[Piece], warnings: list[str]) -> list[Piece
     pairs = [(a, b) for a, b in pairs if a.group != b.group]
     if not pairs:
         return pieces
+    from scipy.sparse import coo_array  # slow to import, and seldom needed
+    from scipy.sparse.csgraph import connected_components
+
     warnings.append(
         f"{len(pairs)} pairs of samples overlap in time, such as {pairs[0][0].source} and {pairs[0][1].source}. "
         "Their groups were joined, so that no split parts them. Give whole recordings, and cut them with --dwell."
     )
-    parent: dict[str, str] = {}
-
-    def root(group: str) -> str:
-        while group in parent:
-            parent[group] = group = parent.get(parent[group], parent[group])
-        return group
-
-    for a, b in pairs:
-        if (kept := root(a.group)) != (joined := root(b.group)):
-            parent[joined] = kept
-    return [piece._replace(group=root(piece.group)) for piece in pieces]
+    names, places = np.unique([piece.group for pair in pairs for piece in pair], return_inverse=True)
+    links = coo_array((np.ones(len(pairs)), (places[::2], places[1::2])), shape=(len(names), len(names)))
+    sets = connected_components(links, directed=False)[1]
+    first_of_set = dict(zip(names.tolist(), names[np.unique(sets, return_index=True)[1][sets]].tolist(), strict=True))
+    return [piece._replace(group=first_of_set.get(piece.group, piece.group)) for piece in pieces]

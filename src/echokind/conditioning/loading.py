@@ -117,15 +117,10 @@ def _form(file: Shaped) -> str:
 
 
 def _load(entry: Entry, remembered: DataOptions, model_prf: float | None) -> Shaped:
-    options = remembered.for_format(format_by_ending(entry.path))
+    options, notes = remembered.for_format(format_by_ending(entry.path))
     if entry.prf:
         options = replace(options, prf=entry.prf, recalled=options.recalled - {"prf"})
     file = shaped(_read_pair(entry, options) if entry.partner else read_with(entry.path, options), options)
-    notes = []
-    if options.iq_order != remembered.iq_order == "qi":
-        notes.append(
-            "read with I first, though the model's files had Q first. If this one has too, pass --iq-order qi."
-        )
     if file.kind == "iq" and file.prf is None:
         if model_prf is None:
             raise InputError("states no rate. Pass --prf, in pulses a second.")

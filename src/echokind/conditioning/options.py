@@ -70,9 +70,11 @@ class DataOptions(FindOptions):
             recalled.pop("group_regex", None)
         return replace(self, **recalled, recalled=self.recalled | frozenset(recalled))
 
-    def for_format(self, file_format: str | None) -> "DataOptions":
-        """Without the remembered options that belong to another format."""
+    def for_format(self, file_format: str | None) -> tuple["DataOptions", list[str]]:
+        """Without the remembered options that belong to another format, and a warning if that may mirror Doppler."""
         if self.formats is None or file_format is None or file_format in self.formats.split(","):
-            return self
+            return self, []
         unsaid = DataOptions()
-        return replace(self, **{name: getattr(unsaid, name) for name in self.recalled & {*OF_ONE_FORMAT}})
+        options = replace(self, **{name: getattr(unsaid, name) for name in self.recalled & {*OF_ONE_FORMAT}})
+        mirrored = "read with I first, though the model's files had Q first. If this one has too, pass --iq-order qi."
+        return options, [mirrored] * (options.iq_order != self.iq_order == "qi")

@@ -3,11 +3,12 @@
 Each takes one window, or a stack of them, and gives one truth value for each. None depends on the gain.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echokind.conditioning.signals import Signals, batches_by_length
 from echokind.errors import InputError
 
 FALSE_ALARMS = 1e-4  # a window, for each of the up to four tests that it is put to
@@ -59,18 +60,16 @@ def _varying_part(iq: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return samples - samples.mean(-1, keepdims=True), ROUNDING * np.vecdot(samples, samples).real / samples.shape[-1]
 
 
-@lru_cache(maxsize=8)
-def _outside_clutter(clutter_band: float) -> np.ndarray:
+@cache
+def _outside_clutter() -> np.ndarray:
     """Orthonormal columns for a block of pulses: the Slepian sequences that take under -80 dB of the clutter."""
-    if not 0 <= clutter_band <= 0.1:
-        raise InputError(f"the clutter band is {clutter_band}. Give its half-width as 0 to 0.1 of the PRF.")
     pulses = np.arange(FLASH_PULSES)
-    leakage, sequences = np.linalg.eigh(np.sinc(2 * clutter_band * (pulses[:, None] - pulses)))
+    leakage, sequences = np.linalg.eigh(np.sinc(2 * CLUTTER_BAND * (pulses[:, None] - pulses)))
     return sequences[:, leakage < 1e-8]
 
 
-def _flashes(samples: np.ndarray, rounding: np.ndarray, clutter_band: float) -> np.ndarray:
-    basis = _outside_clutter(clutter_band)
+def _flashes(samples: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+    basis = _outside_clutter()
     blocks = np.lib.stride_tricks.sliding_window_view(samples, FLASH_PULSES, -1)[..., :: FLASH_PULSES // 2, :]
     parts = [np.ascontiguousarray(part) @ basis for part in (blocks.real, blocks.imag)[: 1 + np.iscomplexobj(blocks)]]
     energies = np.sum([np.einsum("...i,...i", part, part) for part in parts], 0)
@@ -80,19 +79,19 @@ def _flashes(samples: np.ndarray, rounding: np.ndarray, clutter_band: float) -> 
     return energies.max(-1) > noise * _threshold(looks, looks * n_blocks / 3, n_blocks)
 
 
-def has_flash(iq: ArrayLike, *, clutter_band: float = CLUTTER_BAND) -> np.ndarray:
+def has_flash(iq: ArrayLike) -> np.ndarray:
     """Whether the energy outside the clutter band, in any 16 pulses, stands above its median over the dwell.
 
-    `iq` is (pulses,) or (n, pulses), complex or real. `clutter_band` is the half-width, as a share of the PRF.
+    `iq` is (pulses,) or (n, pulses), complex or real.
     """
-    return _flashes(*_varying_part(iq), clutter_band)
+    return _flashes(*_varying_part(iq))
 
 
 @lru_cache(maxsize=8)
-def _spectrum_plan(n_pulses: int, real: bool, clutter_band: float) -> tuple[np.ndarray, ...]:
+def _spectrum_plan(n_pulses: int, real: bool) -> tuple[np.ndarray, ...]:
     """The taper, the bins outside the clutter, the floor's shapes over them, and those shapes' fit to band levels."""
     taper = np.cos(2 * np.pi * np.outer(np.arange(n_pulses) / n_pulses, range(len(NUTTALL)))) @ NUTTALL
-    first = int(clutter_band * n_pulses) + MAIN_LOBE_BINS
+    first = int(CLUTTER_BAND * n_pulses) + MAIN_LOBE_BINS
     bins = np.arange(first, n_pulses // 2 - 1 if real else n_pulses - first + 1)
     doppler = np.fft.fftfreq(n_pulses)[bins]
     shapes = np.array([np.abs(doppler), doppler**2, doppler, np.sin(2 * np.pi * doppler)][: 2 if real else 4])
@@ -100,9 +99,9 @@ def _spectrum_plan(n_pulses: int, real: bool, clutter_band: float) -> tuple[np.n
     return taper / np.linalg.norm(taper), bins, shapes, np.linalg.pinv(bands - bands.mean(-1, keepdims=True))
 
 
-def _spectral_features(samples: np.ndarray, rounding: np.ndarray, clutter_band: float) -> np.ndarray:
+def _spectral_features(samples: np.ndarray, rounding: np.ndarray) -> np.ndarray:
     """Whether a line, a cluster of lines or a wide band stands above the floor of the whole window's spectrum."""
-    taper, bins, shapes, fit = _spectrum_plan(samples.shape[-1], np.isrealobj(samples), clutter_band)
+    taper, bins, shapes, fit = _spectrum_plan(samples.shape[-1], np.isrealobj(samples))
     spectrum = np.fft.fft(samples * taper)[..., bins[0] : bins[-1] + 1]
     power = spectrum.real**2 + spectrum.imag**2 + (rounding[..., None] + np.finfo(float).tiny)
     n_bins, band_bins = len(bins), len(bins) // N_BANDS
@@ -130,32 +129,40 @@ def _stands_out(powers: np.ndarray) -> np.ndarray:
     return np.cbrt(powers.max(-1)) - middle > deviation * np.sqrt(_threshold(0.5, n_cells / 8, n_cells / 2))
 
 
-def _in_spectrogram(decibels: np.ndarray, clutter_band: float) -> np.ndarray:
+def _in_spectrogram(decibels: np.ndarray) -> np.ndarray:
     n_bins = decibels.shape[-2]
     _check_length(n_bins, FLASH_PULSES, "Doppler bins")
-    moving = decibels[..., np.abs(np.arange(n_bins) - n_bins // 2) > 2 + clutter_band * n_bins, :]
+    moving = decibels[..., np.abs(np.arange(n_bins) - n_bins // 2) > 2 + CLUTTER_BAND * n_bins, :]
     power = 10 ** ((moving - np.nan_to_num(moving.max((-2, -1), keepdims=True))) / 10)
     return _stands_out(power.reshape(*power.shape[:-2], -1)) | _stands_out(power.mean(-1)) | _stands_out(power.mean(-2))
 
 
-def is_present(signal: ArrayLike, kind: str, *, clutter_band: float = CLUTTER_BAND) -> np.ndarray:
+def is_present(signal: ArrayLike, kind: str) -> np.ndarray:
     """Whether anything but noise and static clutter is in a window, with under one false alarm in 1,000.
 
     - "iq", (pulses,), complex or real: a flash, a narrow line or a wide band outside the clutter band.
     - "spectrogram", (bins, frames) in dB with zero Doppler in the middle: a cell, a bin or a frame that stands out.
     - "profile", (cells,), linear magnitude or complex: a cell that stands out. Half the cells must hold only noise.
 
-    Windows may be stacked on a first axis. `clutter_band` is the clutter's half-width, as a share of the PRF.
-    A target whose whole echo lies within it, or within a few bins of it, is taken for clutter, and one that
-    is steady and fills over two thirds of the spectrum evenly is taken for the receiver's noise.
+    Windows may be stacked on a first axis. A target whose whole echo lies within a few bins of the clutter band is
+    taken for clutter, and one that is steady and fills over two thirds of the spectrum evenly for the receiver's noise.
     """
     if kind == "iq":
         samples, rounding = _varying_part(signal)
-        return _flashes(samples, rounding, clutter_band) | _spectral_features(samples, rounding, clutter_band)
+        return _flashes(samples, rounding) | _spectral_features(samples, rounding)
     if kind == "spectrogram":
-        return _in_spectrogram(np.atleast_2d(signal).astype(float), clutter_band)
+        return _in_spectrogram(np.atleast_2d(signal).astype(float))
     if kind == "profile":
         powers = np.abs(np.atleast_1d(signal)).astype(float) ** 2
         _check_length(powers.shape[-1], FLASH_PULSES, "range cells")
         return _stands_out(powers)
     raise InputError(f'the kind of signal is {kind!r}. Choose "iq", "spectrogram" or "profile".')
+
+
+def may_hold_target(windows: Signals) -> np.ndarray:
+    """False for the IQ windows that are empty. In profiles and spectrograms, targets often sit at zero Doppler."""
+    present = np.ones(len(windows), bool)
+    for indices in batches_by_length(windows.lengths, windows.n_channels) if windows.kind == "iq" else ():
+        if windows.lengths[indices[0]] >= MIN_LENGTH:
+            present[indices] = is_present([windows.arrays[index] for index in indices], "iq")
+    return present

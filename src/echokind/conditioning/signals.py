@@ -144,13 +144,17 @@ def to_stack(rows: Sequence[np.ndarray] | np.ndarray, kind: str) -> np.ndarray:
     return np.ascontiguousarray(values, dtype=np.float32)
 
 
+def _start(signal: np.ndarray, kind: str) -> np.ndarray:
+    return signal[..., : {"iq": 64, "spectrogram": 1}.get(kind)]
+
+
 def fingerprint(signal: np.ndarray, kind: str) -> str:
     """A digest of a signal's start, by which a model knows its training data without holding any of it."""
-    start = signal[..., : {"iq": 64, "spectrogram": 1}.get(kind)]
-    return hashlib.blake2b(to_stack([start], kind).tobytes(), digest_size=6).hexdigest()
+    return hashlib.blake2b(to_stack([_start(signal, kind)], kind).tobytes(), digest_size=6).hexdigest()
 
 
 def fingerprints(signals: Signals) -> list[str]:
-    """Of every signal or, where they are very many, of evenly spaced ones."""
+    """Of every signal or, where they are very many, of evenly spaced ones. Silence starts many alike, so has none."""
     step = -(-len(signals) // MOST_FINGERPRINTS)
-    return [fingerprint(signals.arrays[index], signals.kind) for index in range(0, len(signals), step)]
+    starts = (_start(signals.arrays[index], signals.kind) for index in range(0, len(signals), step))
+    return [fingerprint(start, signals.kind) for start in starts if (start != start.flat[0]).any()]

@@ -7,8 +7,8 @@ import numpy as np
 
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.loading import NAMED_FILES
-from echokind.conditioning.presence import MIN_LENGTH, is_present
-from echokind.conditioning.signals import UNITS
+from echokind.conditioning.presence import may_hold_target
+from echokind.conditioning.signals import UNITS, Signals
 from echokind.errors import InputError
 
 OFFSET, ROW = re.compile(r", from \d+$"), re.compile(r", row \d+$")
@@ -67,12 +67,11 @@ def without_empty_dwells(data: Dataset) -> Dataset:
     """Less the IQ dwells in which the target of their recording is absent, which would teach that noise is that class.
 
     A recording or a class that is mostly or wholly empty may be meant so, or be too faint for the test, and stays.
-    Profiles and spectrograms stay too, since their targets often sit at zero Doppler.
     """
     recordings = recordings_of(data)
     if data.kind != "iq" or recordings.max() + 1 == len(data):
         return data
-    present = np.array([len(dwell) < MIN_LENGTH or bool(is_present(dwell, "iq")) for dwell in data.signals])
+    present = may_hold_target(Signals.of(data.signals, data.kind))
     classes = np.unique(data.labels, return_inverse=True)[1]
     is_mostly_present = np.bincount(classes, present) > np.bincount(classes) / 2
     empty = ~present & is_mostly_present[classes] & (np.bincount(recordings, present) > 0)[recordings]

@@ -126,10 +126,12 @@ class Rhythm(nn.Module):
     def _across_time(self, tracks: Tensor) -> Tensor:
         """The tracks' joint autocorrelation."""
         batch, _, n_frames = tracks.shape
-        products = (tracks.mT @ nn.functional.pad(tracks, (0, self.n_lags))).flatten(1)
+        size = self.n_lags  # of a block of frames, whose lags all fall in itself or in the next
+        padded = nn.functional.pad(tracks, (0, (n_frames // size + 2) * size - n_frames))
+        blocks, following = (part.reshape(batch, -1, size) for part in (padded[..., :-size], padded[..., size:]))
+        products = (blocks.mT @ torch.cat([blocks, following], 2)).flatten(1)
         # Read in rows one longer, the diagonals become columns. Gathering them is fifty times slower once exported.
-        skewed = nn.functional.pad(products, (0, n_frames)).view(batch, n_frames, n_frames + self.n_lags + 1)
-        sums = skewed[..., : self.n_lags + 1].sum(1)
+        sums = nn.functional.pad(products, (0, size)).view(batch, size, 2 * size + 1)[..., : size + 1].sum(1)
         return sums[:, 1:] / (sums[:, :1] + 1e-3)
 
     def forward(self, power: Tensor) -> list[Tensor]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echokind.conditioning.dataset import Dataset
+from echokind.conditioning.presence import may_hold_target
 from echokind.conditioning.signals import Signals
 from echokind.conditioning.subsets import recordings_of, subset
 from echokind.estimators import Classifier
@@ -33,7 +34,7 @@ def on_test_data(model: Answering, data: Dataset) -> tuple[Findings, Evidence]:
     )
     decisions = model.identify(windows.arrays, names=windows.names)
     truth = measures.targets_of(data.labels, spec.classes)[owners]
-    by_window = Answers(owners, truth, decisions.probabilities, decisions.novelty)
+    by_window = Answers(owners, truth, decisions.probabilities, decisions.novelty, may_hold_target(windows))
     evidence = Evidence(model, data, by_window.pooled(owners, spec))
     found = _measured(evidence, by_window, stress.with_noise(model, windows, truth, by_window.predicted))
     return judged(_checked_for_leaks(found, spec, data)), evidence

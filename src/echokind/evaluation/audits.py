@@ -44,8 +44,6 @@ def trained_on(spec: Spec, data: Dataset) -> np.ndarray:
     is_known = np.array([fingerprint(signal, data.kind) in known for signal in data.signals])
     if data.kind == "profile":
         return is_known
-    # Silence starts many recordings alike.
-    is_known &= [np.any(signal[..., :64] != signal.flat[0]) for signal in data.signals]
     recordings = recordings_of(data)
     return np.isin(recordings, recordings[is_known])
 

@@ -14,7 +14,7 @@ from echokind.evaluation.classical import ProfileGmm, ProfileSvm, SpectrogramTre
 from echokind.metrics import mean_recall, recall_interval
 from echokind.networks.presets import MODELS
 from echokind.runtime.spec import TRANSFORMERS
-from echokind.training.splits import split
+from echokind.training.splits import STRETCHES, split
 
 PROFILE_BASELINES = {"svm": ProfileSvm, "gmm": ProfileGmm}
 DOPPLER_BASELINES = {"svm": SpectrumSvm, "trees": SpectrogramTrees}
@@ -86,7 +86,7 @@ def compare(
             trials.append(_trial(model, data, *rows))
         predictions, train_s, latencies_s = zip(*trials, strict=True)
         truth, predicted = data.labels[tested], np.concatenate(predictions)
-        interval = None if "stretches" in parts.method else recall_interval(truth, predicted, groups)
+        interval = None if parts.method == STRETCHES else recall_interval(truth, predicted, groups)
         latency_ms = 1000 * float(np.median(np.concatenate(latencies_s)))
         scores.append(Score(name, mean_recall(truth, predicted), interval, float(np.mean(train_s)), latency_ms))
     return Comparison(parts.method, len(folds), len(tested), parts.notes, scores)

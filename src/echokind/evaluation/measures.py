@@ -23,12 +23,14 @@ class Answers:
     truth: np.ndarray  # the index of its class, or NEVER_SEEN
     probabilities: np.ndarray
     novelty: np.ndarray
+    present: np.ndarray | None = None  # whether each window passes the presence test
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def __getitem__(self, rows: np.ndarray) -> "Answers":
-        return Answers(self.samples[rows], self.truth[rows], self.probabilities[rows], self.novelty[rows])
+        present = None if self.present is None else self.present[rows]
+        return Answers(self.samples[rows], self.truth[rows], self.probabilities[rows], self.novelty[rows], present)
 
     @property
     def known(self) -> "Answers":
@@ -43,7 +45,7 @@ class Answers:
         order = np.argsort(owners, kind="stable")
         ordered = self[order]
         _, firsts, numbers = np.unique(owners[order], return_index=True, return_inverse=True)
-        joined = pool(ordered.probabilities, ordered.novelty, numbers, spec)
+        joined = pool(ordered.probabilities, ordered.novelty, numbers, spec, ordered.present)
         return Answers(ordered.samples[firsts], ordered.truth[firsts], *joined)
 
     def part(self, name: str) -> Part:

@@ -14,6 +14,7 @@ from echokind.metrics import auc, mean_recall
 from echokind.runtime.answers import Answering
 from echokind.training.augment import add_noise
 from echokind.training.held_out import NOISE_LEVELS_DB
+from echokind.training.settings import N_FOLDS
 from echokind.training.splits import split
 
 MOST_NOISY = 200  # samples at each level
@@ -55,7 +56,7 @@ def leave_each_class_out(classifier: Classifier, data: Dataset) -> list[LeftOut]
     check_can_leave_out(data)
     names, targets = np.unique(data.labels, return_inverse=True)
     held_out = np.zeros(len(data), bool)
-    held_out[split(targets, data.groups, np.arange(len(data)), names.tolist(), 4, 0).held_out(0, targets)] = True
+    held_out[split(targets, data.groups, np.arange(len(data)), names.tolist(), N_FOLDS, 0).held_out(0, targets)] = True
     results = []
     for target, name in enumerate(names):
         is_left_out = targets == target

@@ -38,7 +38,7 @@ class CnnBert(nn.Module):
 
     def __init__(self, n_cells: int, n_outputs: int, width: int = 768, depth: int = 6, heads: int = 8) -> None:
         super().__init__()
-        self.n_features = self.min_length = n_cells
+        self.min_length = n_cells
         self.encoder = Encoder(width, depth, heads, pre_norm=False, activation=nn.ReLU)
         self.convolution = nn.Conv1d(1, width, KERNEL_CELLS, padding=KERNEL_CELLS // 2, bias=False)
         self.norm = nn.BatchNorm1d(width)

@@ -78,7 +78,6 @@ class Encoder(nn.Module):
         pre_norm: bool = True,
         activation: Callable[[], nn.Module] = nn.GELU,
         dropout: float = 0.0,
-        expansion: int = 4,
     ) -> None:
         super().__init__()
         if min(width, depth, heads) < 1 or width % heads:
@@ -86,7 +85,7 @@ class Encoder(nn.Module):
                 f"width {width}, depth {depth} and {heads} heads make no encoder. "
                 "Choose positive numbers, with a width that is a multiple of the heads."
             )
-        blocks = [Block(width, heads, expansion * width, pre_norm, activation(), dropout) for _ in range(depth)]
+        blocks = [Block(width, heads, 4 * width, pre_norm, activation(), dropout) for _ in range(depth)]
         # Each block starts near the identity, without which a post-norm stack needs a long warm-up.
         for block in blocks:
             for layer in (block.attend.out, block.contract):

@@ -31,7 +31,7 @@ class VitSM(nn.Module):
         heads: int = 6,
     ) -> None:
         super().__init__()
-        self.n_features, self.max_length = width, max_length
+        self.max_length = max_length
         self.min_length = N_WINDOW if spectrogram_bins is None else 1
         self._check_length(max_length)
         self.picture = SpectrogramImage(spectrogram_bins, min(max(PUBLISHED_WIDTH_PIXELS // max_length, 1), PATCH))
@@ -67,10 +67,6 @@ class VitSM(nn.Module):
 
     def forward(self, signal: Tensor) -> tuple[Tensor, Tensor]:
         return self._answer(self._patches(signal))
-
-    def image(self, signal: Tensor) -> Tensor:
-        """RGB images (batch, 3, 384, width) from 0 to 1. Row 0 is the lowest Doppler; the width is whole patches."""
-        return self.picture(signal)
 
     def classify(self, images: Tensor, widths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The paper's route: images padded on the right to one width, where `widths` (batch,) gives each one's own."""

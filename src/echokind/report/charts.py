@@ -12,6 +12,7 @@ from echokind.evaluation.findings import Findings, Part
 from echokind.evaluation.measures import NEVER_SEEN, Answers
 from echokind.evaluation.projection import Projection
 from echokind.evaluation.verdict import percent
+from echokind.report.saving import printable
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c8560a", "#777777"
 MOST_BARS, MOST_NAMED, MOST_COUNTED, MOST_IN_LEGEND = 12, 60, 32, 12
@@ -20,7 +21,7 @@ MARKERS = "os^D"
 
 def short(text: str, most: int = 26) -> str:
     """A user's text, fit for a figure. Names often differ only at their ends, so the middle gives way."""
-    text = "".join(c if c.isprintable() else "?" for c in text)
+    text = printable(text)
     return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
 
 

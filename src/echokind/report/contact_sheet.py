@@ -11,6 +11,7 @@ from scipy.signal.windows import hann
 from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.shaping import Shaped
 from echokind.io.recording import opening
+from echokind.report.saving import printable
 
 MAX_CLASSES, MAX_GATES, MAX_FRAMES = 16, 8, 600
 SPAN_DB = 50
@@ -101,5 +102,5 @@ def name_axes(axes: Axes, x: str, y: str) -> None:
 
 def _caption(axes: Axes, heading: str, source: str) -> None:
     lines = (heading[:38], source if len(source) <= 38 else "…" + source[-37:])
-    text = "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+    text = "\n".join(map(printable, lines))
     axes.set_title(text, fontsize=8, loc="left", parse_math=False)

@@ -9,6 +9,7 @@ from echokind.conditioning.dataset import Dataset
 from echokind.conditioning.options import DataOptions
 from echokind.evaluation.explain import Explanation
 from echokind.report.contact_sheet import draw_signal, name_axes, spread
+from echokind.report.saving import printable
 
 MOST_LAYERS, MOST_HEADS = 12, 12
 WIDTH_INCHES, ROW_INCHES = 12.0, 2.7
@@ -45,7 +46,7 @@ def explanation_figure(
     if explanation.label != explanation.likeliest:
         verdict = f"{explanation.label}; nearest to {verdict}"
     title = f"{'…' * (len(source) > 80)}{source[-80:]}: {verdict}" if source else verdict
-    figure.suptitle("".join(c if c.isprintable() else "?" for c in title), fontsize=10, parse_math=False)
+    figure.suptitle(printable(title), fontsize=10, parse_math=False)
     return figure
 
 

@@ -1,7 +1,6 @@
 """The report as one HTML page that needs nothing else."""
 
 import base64
-import warnings
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -17,6 +16,7 @@ from echokind.evaluation.findings import Findings
 from echokind.evaluation.measures import NEVER_SEEN
 from echokind.evaluation.verdict import NEW_DATA, percent, span
 from echokind.report import charts, figures
+from echokind.report.saving import any_script
 
 N_EXAMPLES, MOST_EXAMPLES, MOST_EXPLAINED = 9, 40, 3
 # Text stays text, so that the browser can set scripts that Matplotlib's font lacks.
@@ -35,8 +35,7 @@ def render(found: Findings, evidence: Evidence, title: str) -> str:
     def drawn(draw: partial) -> str:
         return _embedded(figures.picture(partial(draw, evidence=evidence)))
 
-    with rc_context(SVG_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with rc_context(SVG_STYLE), any_script():
         return pages.get_template("report.html").render(
             title=title,
             found=found,

@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from echokind.report.saving import printable
 from echokind.runtime.answers import UNKNOWN
 from echokind.runtime.events import Event
 from echokind.runtime.spec import Spec
@@ -71,7 +72,7 @@ def timeline(overview: Overview, events: Sequence[Event], rate: float, title: st
         faces = [(colour, 1 if label == UNKNOWN else event.confidence) for event in own]
         spans = [(event.start, event.end - event.start) for event in own]
         lanes.broken_barh(spans, (lane - 0.35, 0.7), facecolors=faces, edgecolors=colour, linewidth=0.8)
-    lanes.set_yticks(range(len(labels)), map(str, labels), parse_math=False)
+    lanes.set_yticks(range(len(labels)), map(printable, labels), parse_math=False)
     lanes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     lanes.set_title(f"{title}: {len(events)} event{'s' * (len(events) != 1)}", fontsize=10, parse_math=False)
     _draw_overview(picture, overview, rate)
@@ -84,6 +85,9 @@ def timeline(overview: Overview, events: Sequence[Event], rate: float, title: st
 
 def _draw_overview(axes: Axes, overview: Overview, rate: float) -> None:
     spec, levels = overview.spec, overview.levels_db()
+    if not levels.size:  # the stream is shorter than one frame
+        axes.set_xlim(0, max(overview.n_samples, 1) / rate)
+        return
     levels = levels - np.median(levels)
     if spec.kind == "iq":
         name, rows = "Doppler (Hz)", (0 if spec.real else -rate / 2, rate / 2)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from echokind.conditioning.presence import may_hold_target
 from echokind.conditioning.signals import MOST_IN_BATCH, Signals
 from echokind.runtime.spec import Spec
 
@@ -27,13 +28,17 @@ class Decisions:
 
 
 def pool(
-    probabilities: np.ndarray, novelty: np.ndarray, owners: np.ndarray, spec: Spec
+    probabilities: np.ndarray, novelty: np.ndarray, owners: np.ndarray, spec: Spec, present: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Join the answers of windows that have the same owner. `owners` counts up from 0.
 
     Averaging narrows the spread of novelty, less so the more alike windows are. It is widened again, so that one
-    threshold rejects the same share of long recordings as of single windows.
+    threshold rejects the same share of long recordings as of single windows. A window that is unknown and fails
+    the presence test is empty, and has no say in a recording where a target is `present` at some time.
     """
+    if present is not None:
+        speaks = present | (novelty <= spec.threshold) | (np.bincount(owners, present) == 0)[owners]
+        probabilities, novelty, owners = probabilities[speaks], novelty[speaks], owners[speaks]
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     if len(starts) == len(owners):
         return probabilities, novelty
@@ -80,7 +85,9 @@ class Answering:
         for indices, answers in self._answers(windows):
             probabilities[indices], novelty[indices] = answers
         probabilities /= probabilities.sum(1, keepdims=True)  # in float64, which scikit-learn's metrics check
-        return decide(*pool(probabilities, novelty, owners, spec), spec)
+        may_be_partly_empty = len(windows) > len(signals) and (novelty > spec.threshold).any()
+        present = may_hold_target(windows) if may_be_partly_empty else None
+        return decide(*pool(probabilities, novelty, owners, spec, present), spec)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest known class of each sample. `identify` can also answer "unknown"."""

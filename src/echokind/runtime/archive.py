@@ -22,7 +22,13 @@ def _digest(content: bytes | dict[str, Any]) -> str:
     ).hexdigest()
 
 
+def is_exported(path: str | Path) -> bool:
+    return Path(path).suffix.lower() == ".onnx"
+
+
 def write_model(path: str | Path, spec: Spec, parts: dict[str, bytes]) -> None:
+    if is_exported(path):
+        raise InputError(f"{path}: a model is saved as an .ek file. `echokind export` makes an .onnx file of that.")
     fields = spec.to_json()
     digests = {FACTS: _digest(fields)} | {name: _digest(content) for name, content in parts.items()}
     facts = json.dumps({"format": FORMAT, **fields, "sha256": digests}, indent=1).encode()
@@ -33,6 +39,8 @@ def write_model(path: str | Path, spec: Spec, parts: dict[str, bytes]) -> None:
 
 def read_model(path: str | Path, part: str) -> tuple[Spec, bytes]:
     """The model's description and one of its other parts. Every part is checked against its digest."""
+    if is_exported(path):
+        raise InputError(f"{path}: an exported model can only predict and scan. Give the .ek file that it came from.")
     try:
         with zipfile.ZipFile(path) as archive:
             fields = json.loads(_read(archive, FACTS))

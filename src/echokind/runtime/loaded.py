@@ -12,7 +12,7 @@ from echokind.conditioning.signals import Signals, batches_by_length
 from echokind.errors import InputError
 from echokind.runtime import portable
 from echokind.runtime.answers import Answering
-from echokind.runtime.archive import GRAPH, read_model
+from echokind.runtime.archive import GRAPH, is_exported, read_model
 from echokind.runtime.engines import OpenVinoSession, choose_engine, open_session, usable_cores
 from echokind.runtime.spec import Spec
 
@@ -69,10 +69,6 @@ def load(path: str | Path, *, engine: str = "auto", threads: int | None = None) 
         if spec.is_transformer:
             return LoadedModel(spec, open_session(graph, threads), engine, precision)
         return LoadedModel(spec, on_one_core or open_session(graph, 1), engine, precision, threads or usable_cores())
-
-
-def is_exported(path: str | Path) -> bool:
-    return Path(path).suffix.lower() == ".onnx"
 
 
 @contextmanager

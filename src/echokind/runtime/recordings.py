@@ -9,6 +9,7 @@ import numpy as np
 
 from echokind.conditioning.loading import Faults, load_entries, summarised
 from echokind.conditioning.options import DataOptions
+from echokind.conditioning.presence import may_hold_target
 from echokind.conditioning.shaping import Shaped
 from echokind.conditioning.signals import UNITS, Signals
 from echokind.errors import InputError
@@ -27,11 +28,6 @@ def options_for(spec: Spec, given: DataOptions) -> DataOptions:
     return given.over(DataOptions.from_json({"kind": spec.kind, "n_cells": cells, **takes, **spec.data_options}))
 
 
-def read_files(paths: Iterable[Path], spec: Spec, options: DataOptions, faults: Faults) -> list[Shaped]:
-    entries = paired([Entry(path) for path in paths], options)
-    return [file for _, file in load_entries(entries, options, spec.prf, faults)]
-
-
 def stretches(file: Shaped, signal: Samples) -> list[tuple[int, int]]:
     """The start and stop of each unbroken part."""
     return list(pairwise((0, *file.boundaries, signal.shape[-1])))
@@ -42,9 +38,10 @@ def identify_files(
 ) -> tuple[list[tuple[Shaped, Decisions]], list[str]]:
     """Each file with its decisions, and warnings. One error names all the files that cannot be used."""
     options, faults, answered = options_for(model.spec_, given), Faults(), []
-    for file in read_files(paths, model.spec_, options, faults):
-        if decisions := faults.attempt(file.recording.path, _identify, model, file):
-            answered.append((replace(file, signals=[]), decisions))
+    for entry in paired([Entry(path) for path in paths], options):
+        for _, file in load_entries([entry], options, model.spec_.prf, faults):  # one at a time, to bound memory
+            if decisions := faults.attempt(file.recording.path, _identify, model, file):
+                answered.append((replace(file, signals=[]), decisions))
     return answered, faults.settle(options.skip_bad, len(answered)) + summarised([file for file, _ in answered])
 
 
@@ -52,15 +49,16 @@ def _identify(model: Answering, file: Shaped) -> Decisions:
     names = [f"row {row}" if file.is_table else "it" for row in range(len(file.signals))]
     if not file.boundaries and not isinstance(file.signals[0], LazySamples):
         return model.identify(file.signals, names=names)
-    spec, answers, owners = model.spec_, [], []
+    spec, answers, present, owners = model.spec_, [], [], []
     for row, signal in enumerate(file.signals):
         for piece in _pieces(file, signal, spec):
-            windows = Signals.of([piece], spec.kind).windowed(spec.max_length)[0].arrays
-            answers.append(model.identify(windows, names=[names[row]] * len(windows)))
+            windows = Signals.of([piece], spec.kind).windowed(spec.max_length)[0]
+            answers.append(model.identify(windows.arrays, names=[names[row]] * len(windows)))
+            present.append(may_hold_target(windows))
             owners += [row] * len(windows)
     probabilities = np.concatenate([answer.probabilities for answer in answers])
     novelty = np.concatenate([answer.novelty for answer in answers])
-    return decide(*pool(probabilities, novelty, np.array(owners), spec), spec)
+    return decide(*pool(probabilities, novelty, np.array(owners), spec, np.concatenate(present)), spec)
 
 
 def _pieces(file: Shaped, signal: Samples, spec: Spec) -> Iterator[np.ndarray]:

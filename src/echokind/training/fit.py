@@ -18,7 +18,7 @@ from echokind.training.hardware import rank_and_world, training_on
 from echokind.training.held_out import HeldOut, OutOfFold
 from echokind.training.intake import Intake
 from echokind.training.settings import N_FOLDS, Settings
-from echokind.training.splits import STRETCHES, Split, in_stretches, split
+from echokind.training.splits import STRETCHES, Split, folds_with_every_class, in_stretches, split
 from echokind.training.stages import Stages
 
 
@@ -32,7 +32,8 @@ class Fitted:
 def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earlier: Fitted | None) -> Fitted:
     examples, design, n_classes = intake.examples, intake.design, intake.design.n_classes
     targets, seen = examples.known_targets, fingerprints(examples.known)
-    folds = split(targets, intake.groups, intake.owners, intake.classes.tolist(), N_FOLDS, int(settings.random_state))
+    n_folds = N_FOLDS if settings.model == "compact" else folds_with_every_class(targets, intake.groups, N_FOLDS)
+    folds = split(targets, intake.groups, intake.owners, intake.classes.tolist(), n_folds, int(settings.random_state))
     job = repr((replace(settings, verbose=False), design, seen, earlier and earlier.spec.threshold)).encode()
     job += examples.targets.tobytes() + folds.folds.tobytes()
     job += "".join(fingerprint(outlier, design.kind) for outlier in examples.outliers).encode()
@@ -61,18 +62,21 @@ def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earli
     blend = model.calibration.cpu()
     if not stages.frozen:
         # A new group is the oddest of n + 1 with chance 1 / (n + 1), and the kept model has seen more than a fold's.
-        allowance = 1.0 if folds.groups is None else (n_groups + 1) / (n_groups * (1 - 1 / N_FOLDS) + 1)
+        allowance = 1.0 if folds.groups is None else (n_groups + 1) / (n_groups * (1 - 1 / n_folds) + 1)
         calibration.calibrate(blend, weights, held.expected, settings.false_reject * allowance, settings.model)
     novelty = calibration.answers(blend, held.recorded)[1]
     units = held.recorded.targets + (0 if folds.groups is None else folds.groups[held.recorded.rows] * n_classes)
     typical, correlation = float(np.median(novelty)), calibration.window_correlation(novelty, units)
-    if earlier:
-        seen += earlier.spec.fingerprints
-        notes.append("The estimate holds only if the earlier model was not trained on these groups.")
-        if stages.frozen:
-            typical, correlation = earlier.spec.typical_novelty, earlier.spec.window_correlation
     if not stages.compact:
         notes.append("The estimate and the threshold come from one fold, before the network trained on all the data.")
+        if absent := np.setdiff1d(intake.classes, intake.classes[held.recorded.targets]).tolist():
+            notes.append(f"That fold has no sample of {', '.join(map(str, absent))}.")
+    estimate = _estimate(held, probabilities, folds, notes, stages.curves)
+    if earlier:
+        estimate, seen = _after_fine_tuning(estimate, seen, earlier.spec), seen + earlier.spec.fingerprints
+        if stages.frozen:
+            typical, correlation = earlier.spec.typical_novelty, earlier.spec.window_correlation
+            settings = replace(settings, false_reject=earlier.spec.settings["false_reject"])
 
     spec = Spec(
         kind=design.kind,
@@ -87,7 +91,7 @@ def fit(settings: Settings, intake: Intake, checkpoint: str | Path | None, earli
         window_correlation=correlation,
         architecture=asdict(design),
         settings={name: np.array(value).item() for name, value in asdict(settings).items()},
-        validation=_estimate(held, probabilities, folds, notes, stages.curves),
+        validation=estimate,
         fingerprints=sorted(set(seen)),
     )
     answers = OutOfFold(intake.owners[held.recorded.rows], probabilities, novelty, _in_noise(blend, held))
@@ -116,6 +120,14 @@ def _estimate(held: HeldOut, probabilities: np.ndarray, folds: Split, notes: lis
         notes=notes,
         curves=curves,
     )
+
+
+def _after_fine_tuning(estimate: Validation, seen: list[str], earlier: Spec) -> Validation:
+    if set(seen).isdisjoint(earlier.fingerprints):
+        note = "The estimate holds only if the earlier model was not trained on other recordings of these groups."
+        return replace(estimate, notes=[*estimate.notes, note])
+    note = "The earlier model was trained on some of this data, so the estimate is too high."
+    return replace(estimate, interval=None, notes=[*estimate.notes, note])
 
 
 def _in_noise(blend: Calibration, held: HeldOut) -> dict[float, np.ndarray]:

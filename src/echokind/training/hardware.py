@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -19,7 +19,11 @@ def choose_device(name: str) -> torch.device:
     if not available.get(kind) or not (index or "0").isdigit():
         choices = ", ".join(kind for kind in available if available[kind])
         raise InputError(f"device={name!r} is not available here. Choose from auto, {choices}.")
-    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", "0"))) if kind == "cuda" else torch.device(kind)
+    if kind != "cuda":
+        return torch.device(kind)
+    if (number := int(index or os.environ.get("LOCAL_RANK", "0"))) >= torch.cuda.device_count():
+        raise InputError(f"There is no GPU {number}: this machine has {torch.cuda.device_count()}, counted from 0.")
+    return torch.device(kind, number)
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -42,10 +46,12 @@ def training_on(device: torch.device) -> Iterator[None]:
     """Join the other processes that `torchrun` started, if any, and leave the caller's random state as it was."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
     devices = [] if device.type == "cpu" else [device.index or 0]
-    with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"), torch.enable_grad():
+    with (
+        torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
+        torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"),
+        torch.enable_grad(),
+    ):
         yield
 
 

@@ -35,6 +35,7 @@ class Heads:
     design: Architecture
     augmentation: Augmentation  # as the user asked for it, without noise
     earlier: Model | None
+    frozen: bool  # the earlier model's network is kept as it was
     pools: dict[str, Pool] = field(default_factory=dict)
 
     def _prepare(self, model: Model) -> None:
@@ -53,7 +54,8 @@ class Heads:
             else:
                 pool = self._describe(model, {name: member}, rows, 0.25)[name]
             sizes = bank_sizes(member, self.design)
-            if self.earlier:
+            # A network that has trained on has new features, which its earlier prototypes do not share.
+            if self.earlier and (self.frozen or not isinstance(member, LearnedMember)):
                 earlier = dict(self.earlier.named_members())[name]
                 extend_head(member.head, earlier.head, pool, self.design.n_outputs, sizes)
             else:

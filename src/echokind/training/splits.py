@@ -39,6 +39,14 @@ def assign_folds(targets: np.ndarray, groups: np.ndarray, n_folds: int, seed: in
     return folds[groups]
 
 
+def folds_with_every_class(targets: np.ndarray, groups: np.ndarray | None, most: int) -> int:
+    """How many folds can each hold out a group of every class that has two. It matters where only one is tried."""
+    if groups is None:
+        return most
+    counts = [len(np.unique(groups[targets == target])) for target in np.unique(targets)]
+    return min([most, *(count for count in counts if count > 1)])
+
+
 def in_stretches(targets: np.ndarray, groups: np.ndarray, n_folds: int = 4) -> Split:
     """Hold out consecutive stretches of each class in each group, since neighbours in time are the most alike."""
     units = groups * (targets.max() + 1) + targets

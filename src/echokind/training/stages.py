@@ -50,9 +50,8 @@ class Stages:
         self.loop = Loop(self.examples, self.recipe, augmentation, self.seed, checkpoints, self._advance)
         self.stage, self.curves = 0, Curves()
         self.model = self._new_model()
-        self.heads = Heads(
-            self.examples, self.design, self.asked, deepcopy(self.model) if earlier and self.compact else None
-        )
+        carried_over = deepcopy(self.model) if earlier and self.compact else None
+        self.heads = Heads(self.examples, self.design, self.asked, carried_over, self.frozen)
 
     def validate(self, split: Split, most_folds: int) -> HeldOut:
         targets = self.examples.known_targets
