@@ -25,7 +25,7 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
         model: "compact", or a published network at its published size.
         epochs: Passes of the network over all the data. By default they are chosen from the data.
         false_reject: The share of known targets, from new groups, that `identify` should call unknown.
-        random_state: The seed. With the same data, on the same CPU, it gives the same model.
+        random_state: The seed. With the same data, on the same CPU, it gives the same model. None draws a new one.
         device: "auto", "cpu", "cuda" or "mps".
         width: Of a published transformer, where it should differ from the paper's. So are `depth` and `heads`.
         verbose: Whether to show a progress bar on standard error.
@@ -41,6 +41,7 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
 
     kind: ClassVar[str]
     device: str
+    random_state: int | None
     # With metadata routing on, cross-validation hands `groups` to `fit` without being asked to.
     __metadata_request__fit: ClassVar = {"groups": True, "names": UNUSED, "checkpoint": UNUSED, "start_from": UNUSED}
 
@@ -66,7 +67,8 @@ class Classifier(Answering, ClassifierMixin, BaseEstimator):
             checkpoint: A folder in which to keep the state of training, and from which to resume it.
             names: What error messages call each signal.
         """
-        settings = Settings(self.kind, **self.get_params() | {"device": str(self.device)})
+        seed = np.random.default_rng().integers(2**32) if self.random_state is None else self.random_state
+        settings = Settings(self.kind, **self.get_params() | {"device": str(self.device), "random_state": seed})
         earlier = None if start_from is None else Fitted(*export.restore(start_from))
         if earlier:
             settings = settings.following(earlier.spec.settings)
@@ -119,7 +121,7 @@ class ProfileClassifier(Classifier):
         *,
         epochs: int | None = None,
         false_reject: float = 0.05,
-        random_state: int = 0,
+        random_state: int | None = 0,
         device: str = "auto",
         rejection_weight: float = 2.0,
         width: int | None = None,
@@ -150,7 +152,7 @@ class DopplerClassifier(Classifier):
         *,
         epochs: int | None = None,
         false_reject: float = 0.05,
-        random_state: int = 0,
+        random_state: int | None = 0,
         device: str = "auto",
         speed_range: float = 1.0,
         denoise: bool | None = None,
@@ -178,7 +180,7 @@ class SpectrogramClassifier(Classifier):
         *,
         epochs: int | None = None,
         false_reject: float = 0.05,
-        random_state: int = 0,
+        random_state: int | None = 0,
         device: str = "auto",
         width: int | None = None,
         depth: int | None = None,

@@ -51,6 +51,23 @@ def test_an_exported_model_and_a_saved_one_are_not_confused(cli, tmp_path):
     assert "ends in .ek" in cli("train", tmp_path, "-o", tmp_path / "model.onnx").err
 
 
+def test_a_recording_is_not_replaced_by_a_model(cli, tmp_path):
+    (recording := tmp_path / "flight.mat").write_text("precious")
+    assert (cli("train", tmp_path, "-o", recording).status, recording.read_text()) == (2, "precious")
+
+
+def test_another_carrier_draws_a_warning(cli, saved, simulated, tmp_path):
+    (spec, graph), dwell = read_model(saved("iq"), GRAPH), tmp_path / "dwell.npy"
+    write_model(
+        model := tmp_path / "m.ek",
+        replace(spec, data_options={"trained_carrier_hz": 5e9}),
+        {GRAPH: graph, WEIGHTS: b""},
+    )
+    np.save(dwell, simulated("iq")[0][0])
+    assert "is 2 times what the model knows" in cli("predict", model, dwell, "--carrier-hz", 1e10).err
+    assert "carrier" not in cli("predict", model, dwell, "--carrier-hz", 5.1e9).err.replace(str(dwell), "")
+
+
 def test_csv_keeps_formulas_as_text(cli, saved, simulated, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     spec, graph = read_model(saved("profile"), GRAPH)

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.signal import resample_poly
 
 from echokind import simulate
-from echokind.report.timeline import MOST_COLUMNS, Overview
+from echokind.report.timeline import MOST_COLUMNS, Overview, timeline
 
 TYPES = ["bird", "hexacopter"]
 
@@ -61,7 +61,7 @@ def test_a_file_and_a_pipe_give_the_same_events(cli, saved, passing, tmp_path, m
 def test_annotations_count_the_recordings_own_samples(cli, saved, passing, tmp_path):
     recording = write_sigmf(tmp_path / "r.sigmf-meta", resample_poly(passing, 2, 1), 20_000, starts=(0, 15_600))
     assert cli("scan", saved("iq"), recording, "-o", tmp_path / "events.sigmf-meta").status == 0
-    annotated = sigmf.fromfile(tmp_path / "events.sigmf-meta")
+    annotated = sigmf.sigmffile.fromfile(tmp_path / "events.sigmf-meta")
     annotated.validate()
     own, first, second = annotated.get_annotations()
     assert [mark["core:label"] for mark in (own, first, second)] == ["own", *TYPES]
@@ -75,12 +75,33 @@ def test_a_recordings_metadata_is_never_overwritten(cli, saved, passing, tmp_pat
     assert (result.status, recording.read_bytes()) == (2, before)
 
 
+def test_only_a_table_of_events_is_replaced(cli, saved, passing, tmp_path):
+    recording, table = write_sigmf(tmp_path / "r.sigmf-meta", passing), tmp_path / "table.csv"
+    assert [cli("scan", saved("iq"), recording, "-o", table).status for _ in range(2)] == [0, 0]
+    table.write_text("I,Q\n1,2\n")
+    assert (cli("scan", saved("iq"), recording, "-o", table).status, table.read_text()) == (2, "I,Q\n1,2\n")
+
+
+def test_a_fault_in_a_live_stream_loses_no_earlier_event(cli, saved, passing, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(passing.tobytes() + b"\xff" * 8)))
+    result = cli("scan", saved("iq"), "--sample-type", "cf32", "-o", tmp_path / "events.jsonl")
+    assert result.status == 2 and f"sample {len(passing)} holds NaN" in result.err
+    assert [json.loads(line)["label"] for line in (tmp_path / "events.jsonl").read_text().splitlines()] == TYPES
+
+
+def test_a_recording_shorter_than_a_frame_has_a_timeline(trained, passing):
+    overview = Overview(trained("iq").spec_)
+    overview.add(passing[:100])
+    assert timeline(overview, [], 10_000, "short").axes[1].get_xlim() == (0, 0.01)
+
+
 @pytest.mark.parametrize(
     ("n_bytes", "options", "cause"),
     [
         (8000, [], "Pass --sample-type"),
         (8000, ["--sample-type", "cf32", "--prf", "5000"], "5000 Hz and the model's is 10000 Hz"),
         (8000, ["--sample-type", "rf32"], "is real"),
+        (80_000, ["--sample-type", "cf32", "--background", "2"], "ends within its 2 s of --background"),
         (80, ["--sample-type", "cf32"], "has 10 samples"),
     ],
 )

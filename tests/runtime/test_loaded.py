@@ -1,3 +1,4 @@
+import copy
 import json
 import subprocess
 import sys
@@ -116,6 +117,11 @@ def test_the_number_of_threads_changes_no_answer(saved, simulated):
     dwells = simulated("iq", seed=1)[0]
     one, three = (ek.load(saved("iq"), threads=threads).predict_proba(dwells) for threads in (1, 3))
     np.testing.assert_allclose(three, one, atol=1e-5)
+
+
+def test_a_loaded_model_can_be_copied(saved, simulated):
+    model, dwells = ek.load(saved("iq")), simulated("iq", seed=1)[0][:3]
+    np.testing.assert_array_equal(copy.deepcopy(model).predict_proba(dwells), model.predict_proba(dwells))
 
 
 def test_a_fault_that_a_worker_finds_names_its_sample(saved, simulated):

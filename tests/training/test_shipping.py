@@ -73,7 +73,7 @@ def test_the_example_checks_the_vectors_and_labels_a_signal(exported, simulated,
 
 
 def test_int8_touches_only_the_networks_weights_and_ignores_the_batch(source, simulated, tmp_path):
-    signals = simulated("iq", seed=1)[0]
+    signals = simulated("iq", seed=1, n_flights=9)[0]
     result = export_onnx(source("vit"), tmp_path / "small.onnx", signals, int8=True, least_agreement=0.9)
     assert result.agreement.n_checked + result.agreement.n_calibrating == len(signals)
     coded = [tuple(t.dims) for t in onnx.load(result.path).graph.initializer if t.name.endswith("weight.codes")]
@@ -87,7 +87,8 @@ def test_int8_touches_only_the_networks_weights_and_ignores_the_batch(source, si
 
 def test_thin_products_that_change_labels_give_way_to_whole_ones(source, simulated, tmp_path, monkeypatch):
     monkeypatch.setattr(factoring, "thin_factors", lambda weight, *_: (weight[:, :16], 0 * weight[:16]))
-    result = export_onnx(source("vit"), tmp_path / "x.onnx", simulated("iq", seed=1)[0], int8=True, least_agreement=0.9)
+    signals = simulated("iq", seed=1, n_flights=9)[0]
+    result = export_onnx(source("vit"), tmp_path / "x.onnx", signals, int8=True, least_agreement=0.9)
     assert result.agreement.n_thinned == 0 and result.agreement.decisions >= 0.9
 
 

@@ -77,6 +77,7 @@ def _gathered(flights: Sequence["Flight"], options: DataOptions) -> "Dataset":
 
     signals, labels, groups = gather(flights, options.dwell_lengths or None)
     carrier_hz = flights[0].radar.carrier_hz
+    options = replace(options, trained_carrier_hz=carrier_hz if options.kind == "iq" else None)
     return Dataset(str(options.kind), signals, labels, groups, groups.tolist(), carrier_hz=carrier_hz, options=options)
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,6 +42,9 @@ def inspect(
         raise InputError(f"{output}: the picture needs a name of its own that ends in .png, .pdf or .svg.")
     faults = Faults(stops=False)
     dataset = load_dataset(data, options, need_labels=False, leave_on_disk=True, faults=faults)
+    inputs = [*(file.recording.path for file in dataset.files), *chain(*faults.paths_by_cause.values())]
+    if output.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"{output}: is one of the recordings, which is never overwritten. Choose another name.")
     found = _findings(dataset) | {"faults": faults.lines(), "picture": str(output)}
     _save_picture(dataset, output)
     if as_json:

@@ -1,6 +1,7 @@
 """`echokind scan`: the events in a long recording, or in a stream on standard input."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -83,12 +84,18 @@ def scan(
 
         job.overview = Overview(spec)
     chunks = job.open(None if is_live else recording, options_for(spec, options))
-    job.write(sys.stdout, form, job.events(chunks, is_live))
+    job.print(form, job.events(chunks, is_live))
+    if background and scanner.n_samples <= background * scanner.rate:
+        raise job.fault or InputError(
+            f"{job.name}: ends within its {background:g} s of --background. Give fewer seconds."
+        )
     if spec.kind == "iq" and scanner.n_present == scanner.n_windows and not all_windows:
         note("No window was empty. If that is a receiver's steady tone, pass --background with the quiet seconds.")
     for path in outputs:
         job.save(path)
         note(f"Saved {path}")
+    if job.fault:
+        raise job.fault
 
 
 def _check_outputs(outputs: list[Path], form: Format, recording: Path, kind: str) -> None:
@@ -97,11 +104,19 @@ def _check_outputs(outputs: list[Path], form: Format, recording: Path, kind: str
     for path in outputs:
         if path.suffix.lower() not in (*FORMAT_OF_ENDING, *PICTURE_ENDINGS):
             raise InputError(f"{path}: end its name in {', '.join((*PICTURE_ENDINGS, *FORMAT_OF_ENDING))}.")
-        if is_a_recordings_metadata(path) or path.resolve() == recording.resolve():
+        if is_a_recordings_metadata(path) or _is_another_table(path) or path.resolve() == recording.resolve():
             raise InputError(f"{path}: belongs to a recording, which is never overwritten. Choose another name.")
         check_writable(path)
     if kind != "iq" and Format.sigmf in (form, *(FORMAT_OF_ENDING.get(path.suffix.lower()) for path in outputs)):
         raise InputError(f"SigMF describes IQ, and this model takes {kind}s. Choose csv or jsonl.")
+
+
+def _is_another_table(path: Path) -> bool:
+    """Whether a CSV file is there that holds something other than events, such as a recording."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as table:
+        return table.readline(200).strip() not in (b"", ",".join(COLUMNS).encode())
 
 
 @dataclass
@@ -114,6 +129,7 @@ class _Job:
     recording: "Recording | None" = None
     kept: list["Event"] = field(default_factory=list)
     late_warnings: list[str] = field(default_factory=list)
+    fault: InputError | None = None  # that ended a live stream, whose events so far cannot be had again
 
     def open(self, path: Path | None, options: DataOptions) -> Iterator[Any]:
         from echokind.conditioning.loading import load_file
@@ -123,8 +139,10 @@ class _Job:
             if self.scanner.spec.kind != "iq" or sys.stdin.isatty():
                 raise InputError("Name a recording. Standard input takes only raw IQ from a pipe, for a model of IQ.")
             options, notes = options.for_format("raw")
+            if options.prf is None:
+                notes.append(f"the model's {self.scanner.rate:g} Hz is assumed. Pass --prf to say it.")
             for warning in notes:
-                warn(warning)
+                warn(f"{self.name}: {warning}")
             return raw_chunks(sys.stdin.buffer, options, self.late_warnings)  # type: ignore[arg-type]
         file = load_file(path, options, prf=self.scanner.spec.prf)
         for warning in file.warnings:
@@ -143,7 +161,9 @@ class _Job:
             if not is_live:
                 raise
         except InputError as error:
-            raise InputError(f"{self.name}: {str(error).removeprefix(f'{self.name}: ')}") from None
+            self.fault = InputError(f"{self.name}: {str(error).removeprefix(f'{self.name}: ')}")
+            if not (is_live and scanner.n_windows):
+                raise self.fault from None
         yield from self._keep(scanner.finish())
         if not scanner.n_windows:
             raise InputError(
@@ -156,6 +176,15 @@ class _Job:
     def _keep(self, events: list["Event"]) -> list["Event"]:
         self.kept += events if self.keeps_events else []
         return events
+
+    def print(self, form: Format, events: Iterator["Event"]) -> None:
+        try:
+            self.write(sys.stdout, form, events)
+        except BrokenPipeError:  # the reader has seen enough, but the files are still wanted whole
+            if not self.keeps_events:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            list(events)
 
     def write(self, stream: TextIO, form: Format, events: Iterable["Event"]) -> None:
         if form is Format.sigmf:

@@ -16,6 +16,7 @@ from echokind.cli.terminal import note, warn
 from echokind.conditioning.options import DataOptions
 from echokind.errors import InputError
 from echokind.io.options import flag
+from echokind.runtime.archive import check_model_name
 
 if TYPE_CHECKING:
     from echokind.conditioning.dataset import Dataset
@@ -82,7 +83,7 @@ def train(
     is_first = os.environ.get("RANK", "0") == "0"  # under torchrun, the others only train
     page = None if no_report else output.with_suffix(".html") if output.name else output
     checkpoints = output.parent / f"{output.name}.checkpoints"
-    _check_places(data, output, page, checkpoints, resume, is_first)
+    _check_places(output, page, checkpoints, resume, is_first)
     earlier = spec_of(start_from) if start_from else None
     options, prf = (options_for(earlier, options), earlier.prf) if earlier else (options, None)
     dataset = load_dataset(data, options, prf=prf)
@@ -147,12 +148,11 @@ def train(
     show(report, as_json, (*dataset.warnings, *notes), report=page)
 
 
-def _check_places(data: Path, output: Path, page: Path | None, checkpoints: Path, resume: bool, is_first: bool) -> None:
+def _check_places(output: Path, page: Path | None, checkpoints: Path, resume: bool, is_first: bool) -> None:
     if is_first:
         for path in filter(None, (output, page)):
             check_writable(path)
-    if output.suffix.lower() in (".html", ".onnx") or output.resolve() == data.resolve():
-        raise InputError(f"{output}: the model needs a name of its own that ends in .ek, such as model.ek.")
+    check_model_name(output)
     if checkpoints.exists() and not resume:
         raise InputError(
             f"{checkpoints}: holds an unfinished training. Pass --resume to go on with it, or delete it to start again."

@@ -111,4 +111,5 @@ def _resolved(options: DataOptions, files: list[Shaped], signals: Any) -> DataOp
         real_valued=is_real(files[0]) if kind == "iq" else None,
         profile_contrast=contrast,
         profile_speckle=speckle,
+        trained_carrier_hz=None if kind == "profile" else shared(file.recording.carrier_hz for file in files),
     )

@@ -17,6 +17,7 @@ from echokind.io.reading import SAME_RATE, format_by_ending, read_with
 from echokind.io.recording import Recording, as_complex
 
 NAMED_FILES = 20  # for each fault
+SAME_CARRIER = 0.1  # targets' own speeds vary by more than this
 T = TypeVar("T")
 
 
@@ -126,6 +127,12 @@ def _load(entry: Entry, remembered: DataOptions, model_prf: float | None) -> Sha
             raise InputError("states no rate. Pass --prf, in pulses a second.")
         file = replace(file, prf=model_prf)
         notes.append(f"no rate is stated, so the model's {model_prf:g} Hz is assumed. Pass --prf to say it.")
+    carrier_hz, trained_hz = file.recording.carrier_hz, options.trained_carrier_hz
+    if carrier_hz and trained_hz and abs(carrier_hz / trained_hz - 1) > SAME_CARRIER:
+        notes.append(
+            f"its carrier is {carrier_hz / 1e9:g} GHz and the model's was {trained_hz / 1e9:g} GHz, so every Doppler "
+            f"shift is {carrier_hz / trained_hz:.2g} times what the model knows. Train on this carrier."
+        )
     if file.kind == "iq" and options.real_valued not in (None, is_real(file)):
         raise InputError(
             "is real-valued, so its Doppler has no sign, but the model was trained on I and Q. "

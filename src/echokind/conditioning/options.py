@@ -35,6 +35,7 @@ class DataOptions(FindOptions):
     real_valued: bool | None = None
     profile_contrast: float | None = None
     profile_speckle: float | None = None
+    trained_carrier_hz: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

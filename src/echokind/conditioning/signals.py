@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from echokind.errors import InputError
+from echokind.io.recording import Recording
 
 UNITS = {"profile": "cells", "iq": "pulses", "spectrogram": "frames"}
 SHAPES = {
@@ -34,6 +35,8 @@ class Signals:
     def of(cls, samples: Any, kind: str, names: Sequence[str] | None = None) -> "Signals":
         """Check the shapes and types of a list of signals, or of an array with one signal in each row."""
         n_axes = 2 if kind == "spectrogram" else 1
+        if any(isinstance(each, Recording) for each in (samples if isinstance(samples, list) else [samples])[:1]):
+            raise InputError("A recording was given in place of its signal. Give [recording.samples].")
         if hasattr(samples, "__array__"):
             samples = np.asarray(samples)
         if isinstance(samples, str) or not np.iterable(samples) or not len(samples := _sized(samples)):

@@ -54,8 +54,12 @@ class Answers:
 
 def targets_of(labels: np.ndarray, classes: list) -> np.ndarray:
     """Each label's place among the classes. Labels from files are text, though a model's may be numbers."""
-    places = {key: place for place, name in enumerate(classes) for key in (name, str(name))}
-    return np.array([places.get(label, places.get(str(label), NEVER_SEEN)) for label in labels.tolist()])
+    places = {key: place for place, name in enumerate(classes) for key in (name, str(name), _as_text(name))}
+    return np.array([places.get(label, places.get(_as_text(label), NEVER_SEEN)) for label in labels.tolist()])
+
+
+def _as_text(label: object) -> str:
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 def _share(flags: np.ndarray) -> float | None:

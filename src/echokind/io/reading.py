@@ -44,6 +44,8 @@ def read_with(path: Path, options: ReadOptions) -> Recording:
     try:
         if path.is_dir():
             raise InputError("is a folder. Name the files in it.")
+        if path.is_fifo():
+            raise InputError("is a pipe. Save it as a file or, to scan raw IQ, pipe it into `echokind scan MODEL -`.")
         if path.stat().st_size == 0:
             raise InputError("is empty. Copy or record it again.")
         file_format = format_of(path, options)

@@ -36,7 +36,7 @@ def explanation_figure(
         doppler = "High-passed and denoised" if explanation.denoised else "High-passed"
         panels[1].set_title("Normalised and centred" if explanation.kind == "profile" else doppler, fontsize=9)
     draw_saliency(panels[-1], explanation, range_cell_m=range_cell_m, one_sided=one_sided)
-    panels[-1].set_title(METHODS[explanation.method], fontsize=9)
+    panels[-1].set_title(f"{METHODS[explanation.method]}, in orange", fontsize=9)
     if explanation.embeddings is not None:
         _draw_embeddings(parts[1], explanation.embeddings, range_cell_m)
     if explanation.attention is not None:

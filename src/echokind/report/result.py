@@ -86,6 +86,8 @@ def evaluate(
         leave_out_classes: Also train a model of the same settings on X without each class, to test "unknown".
     """
     model = restore(model) if isinstance(model, str | Path) else model
+    if not isinstance(model, Answering):
+        raise InputError(f"A {type(model).__name__} is no model. Call evaluate(model, X, y).")
     spec = model._fitted_spec()
     signals = Signals.of(X, spec.kind)
     sources = [f"sample {n}" for n in range(len(signals))] if names is None else one_for_each(names, "names", signals)

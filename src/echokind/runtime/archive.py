@@ -26,9 +26,14 @@ def is_exported(path: str | Path) -> bool:
     return Path(path).suffix.lower() == ".onnx"
 
 
+def check_model_name(path: Path) -> None:
+    """A file with another ending may be a recording, so it is never replaced."""
+    if path.suffix.lower() != ".ek" and (path.exists() or path.suffix.lower() in (".onnx", ".html")):
+        raise InputError(f"{path}: the model needs a name of its own that ends in .ek, such as model.ek.")
+
+
 def write_model(path: str | Path, spec: Spec, parts: dict[str, bytes]) -> None:
-    if is_exported(path):
-        raise InputError(f"{path}: a model is saved as an .ek file. `echokind export` makes an .onnx file of that.")
+    check_model_name(Path(path))
     fields = spec.to_json()
     digests = {FACTS: _digest(fields)} | {name: _digest(content) for name, content in parts.items()}
     facts = json.dumps({"format": FORMAT, **fields, "sha256": digests}, indent=1).encode()
@@ -66,6 +71,8 @@ def read_model(path: str | Path, part: str) -> tuple[Spec, bytes]:
         TypeError,
         AttributeError,
     ) as error:
+        if Path(path).suffix.lower() != ".ek":
+            raise InputError(f"{path}: is not an echokind model. Give the model (.ek) before the data.") from error
         raise InputError(f"{path}: is not a whole echokind model ({error}). Copy or train it again.") from error
 
 

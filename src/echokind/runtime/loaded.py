@@ -13,7 +13,7 @@ from echokind.errors import InputError
 from echokind.runtime import portable
 from echokind.runtime.answers import Answering
 from echokind.runtime.archive import GRAPH, is_exported, read_model
-from echokind.runtime.engines import OpenVinoSession, choose_engine, open_session, usable_cores
+from echokind.runtime.engines import OpenVinoSession, choose_engine, open_session, read_metadata, usable_cores
 from echokind.runtime.spec import Spec
 
 LEAST_PART_VALUES = 2**11  # less is done before a thread has started
@@ -23,10 +23,18 @@ class LoadedModel(Answering):
     """Answers as the estimator that was saved did. `engine` names what runs it, and `precision` is fp32 or int8."""
 
     def __init__(
-        self, spec: Spec, session: Any, engine: str = "onnxruntime", precision: str = "fp32", n_workers: int = 1
+        self, spec: Spec, graph: bytes, precision: str = "fp32", engine: str = "onnxruntime", threads: int | None = None
     ) -> None:
-        self.spec_, self.classes_ = spec, np.array(spec.classes)
-        self._session, self._n_workers, self.engine, self.precision = session, n_workers, engine, precision
+        self.spec_, self.classes_, self.precision, self.engine = spec, np.array(spec.classes), precision, engine
+        self._graph, self._threads = graph, threads
+        # A small model's steps are too short to share among cores, so each core takes whole batches.
+        self._n_workers = 1 if engine == "openvino" or spec.is_transformer else threads or usable_cores()
+        opener = OpenVinoSession if engine == "openvino" else open_session
+        self._session = opener(graph, threads if self._n_workers == 1 else 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A session cannot be copied or sent to another process, but can be opened there again."""
+        return LoadedModel, (self.spec_, self._graph, self.precision, self.engine, self._threads)
 
     def run(self, stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         probabilities, novelty = self._session.run(["probabilities", "novelty"], {"signal": stack})
@@ -36,7 +44,6 @@ class LoadedModel(Answering):
         return self.spec_.most_in_cpu_batch
 
     def _answers(self, windows: Signals) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]]:
-        """Each worker takes whole batches, since a small model's steps are too short to share among cores."""
         n_values = int(windows.lengths.sum()) * windows.n_channels
         if (n_workers := min(self._n_workers, len(windows), n_values // LEAST_PART_VALUES)) < 2:
             yield from super()._answers(windows)
@@ -59,16 +66,8 @@ def load(path: str | Path, *, engine: str = "auto", threads: int | None = None) 
     spec, graph = (None, portable.read_sealed(path)) if is_exported(path) else read_model(path, GRAPH)
     with running_graph_of(path):
         portable.require_self_contained(path, graph)
-        on_one_core, precision = None, "fp32"
-        if spec is None:
-            on_one_core = open_session(graph, 1)
-            spec, precision = portable.described(path, on_one_core.get_modelmeta().custom_metadata_map)
-        engine = choose_engine(engine, precision == "int8", len(graph))
-        if engine == "openvino":
-            return LoadedModel(spec, OpenVinoSession(graph, threads), engine, precision)
-        if spec.is_transformer:
-            return LoadedModel(spec, open_session(graph, threads), engine, precision)
-        return LoadedModel(spec, on_one_core or open_session(graph, 1), engine, precision, threads or usable_cores())
+        spec, precision = (spec, "fp32") if spec else portable.described(path, read_metadata(graph))
+        return LoadedModel(spec, graph, precision, choose_engine(engine, precision == "int8", len(graph)), threads)
 
 
 @contextmanager

@@ -54,6 +54,8 @@ class Scanner:
         background: float | None = None,
         all_windows: bool = False,
     ) -> None:
+        if not isinstance(model, Answering):
+            raise InputError(f"A {type(model).__name__} is no model. Give echokind.load(path), or a fitted estimator.")
         self.model, self.all_windows = model, all_windows
         self.spec = spec = model._fitted_spec()
         self.rate = _checked_rate(rate, spec.prf if spec.kind == "iq" else None)

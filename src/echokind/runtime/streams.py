@@ -42,6 +42,7 @@ def raw_chunks(stream: BufferedIOBase, options: DataOptions, warnings: list[str]
         if not is_checked and len(samples) >= 256:
             check_plausible(samples, sample_type, "Try --sample-type cs16, cs8 or cu8.")
             is_checked = True
-        yield 1j * samples.conj() if options.iq_order == "qi" and np.iscomplexobj(samples) else samples
+        samples = 1j * samples.conj() if options.iq_order == "qi" and np.iscomplexobj(samples) else samples
+        yield from np.split(samples, np.flatnonzero(~np.isfinite(samples))[:1])  # what came before a fault still counts
     if left:
         warnings.append(f"{len(left)} bytes came after the last whole {sample_type} sample. Check --sample-type.")

@@ -28,6 +28,7 @@ TOLERANCE = 1e-3  # of probabilities and novelty, against torch; rounding alone 
 LEAST_AGREEMENT = 0.99
 THINNING_LOSS = 0.03  # of a product's amplitude, of which rounding to int8 alone takes up to 2%
 MOST_CALIBRATING, LEAST_CHECKED, MOST_CHECKED = 64, 20, 1000  # windows
+LEAST_TO_THIN = 100  # checked windows; fewer could not show that thinning changes one label in a hundred
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def export_onnx(
 
     agreement = None
     if int8 and windows is not None:
-        model, session, agreement = _to_int8(model, network, LoadedModel(spec, session), windows, least_agreement)
+        model, agreement = _to_int8(model, network, spec, windows, least_agreement)
+        session = open_session(model.SerializeToString())
         if agreement.decisions < least_agreement:
             raise InputError(
                 f"{source}: in int8 it gives the same label for only {agreement.decisions:.1%} of "
@@ -139,29 +141,28 @@ def _difference(session: Any, network: Model, stacks: list[np.ndarray]) -> float
 
 
 def _to_int8(
-    fp32: onnx.ModelProto, network: Model, answering: LoadedModel, windows: Signals, least_agreement: float
-) -> tuple[onnx.ModelProto, Any, Agreement]:
-    """The graph with thin products or, where that changes too many labels, with whole ones. Also its session."""
+    fp32: onnx.ModelProto, network: Model, spec: Spec, windows: Signals, least_agreement: float
+) -> tuple[onnx.ModelProto, Agreement]:
+    """The graph with thin products or, where that changes too many labels, with whole ones."""
     n_calibrating = min(MOST_CALIBRATING, len(windows) // 3)
     calibrating, checked = np.split(_spread(len(windows), n_calibrating + MOST_CHECKED), [n_calibrating])
     if len(checked) < LEAST_CHECKED:
-        raise InputError(f"{len(windows)} windows are too few to calibrate and check int8. Give some hundreds.")
+        raise InputError(f"{len(windows)} windows are too few to calibrate and check int8. Give 30, or better 300.")
     if not (products := large_products(fp32, network.learned.body)):
         raise InputError("No layer of this model is large enough to gain from int8. Export it without.")
     stacks = [stack for _, stack in _some(windows, calibrating).stacks(most=1)]
     samples = _some(windows, checked).arrays
-    before = answering.identify(samples)
-    for thin in (True, False):
+    before = LoadedModel(spec, fp32.SerializeToString()).identify(samples)
+    for thin in (len(checked) >= LEAST_TO_THIN, False):
         model = deepcopy(fp32)
         added = factor(model, products, stacks, THINNING_LOSS) if thin else set()
         quantise(model, products | added, stacks)
-        session = open_session(model.SerializeToString())
-        after = LoadedModel(answering.spec_, session).identify(samples)
+        after = LoadedModel(spec, model.SerializeToString()).identify(samples)
         same_label = float(np.mean(before.label == after.label))
         if same_label >= least_agreement or not added:
             break
     same_class = float(np.mean(before.probabilities.argmax(1) == after.probabilities.argmax(1)))
-    return model, session, Agreement(same_label, same_class, len(checked), n_calibrating, len(products), len(added))
+    return model, Agreement(same_label, same_class, len(checked), n_calibrating, len(products), len(added))
 
 
 def _test_vectors(session: Any, stacks: list[np.ndarray]) -> dict[str, Any]:
