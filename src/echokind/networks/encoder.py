@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from echokind.errors import InputError
+from echokind.networks.products import Linear
 
 
 class SelfAttention(nn.Module):
@@ -15,8 +16,8 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.qkv = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
+        self.qkv = Linear(width, 3 * width)
+        self.out = Linear(width, width)
 
     def _project(self, tokens: Tensor) -> tuple[Tensor, ...]:
         """Queries, keys and values, each (batch, heads, tokens, width of a head)."""
@@ -45,7 +46,7 @@ class Block(nn.Module):
         super().__init__()
         self.pre_norm = pre_norm
         self.attend, self.attend_norm = SelfAttention(width, heads), nn.LayerNorm(width)
-        self.expand, self.contract = nn.Linear(width, n_hidden), nn.Linear(n_hidden, width)
+        self.expand, self.contract = Linear(width, n_hidden), Linear(n_hidden, width)
         self.activation, self.dropout, self.feed_norm = activation, nn.Dropout(dropout), nn.LayerNorm(width)
 
     def _feed(self, tokens: Tensor) -> Tensor:

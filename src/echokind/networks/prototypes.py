@@ -3,16 +3,18 @@
 import torch
 from torch import Tensor, nn
 
+from echokind.networks.products import linear
+
 
 def _lift(points: Tensor) -> Tensor:
-    """(values + 2, points): the form in which squared distances to the points are one matrix product."""
+    """(points, values + 2): the form in which squared distances to the points are one matrix product."""
     norms = points.square().sum(1, keepdim=True)
-    return torch.cat([-2 * points, torch.ones_like(norms), norms], 1).T.contiguous()
+    return torch.cat([-2 * points, torch.ones_like(norms), norms], 1)
 
 
 def _to_lifted(variants: Tensor, lifted: Tensor) -> Tensor:
     norms = variants.square().sum(2, keepdim=True)
-    return torch.cat([variants, norms, torch.ones_like(norms)], 2) @ lifted
+    return linear(torch.cat([variants, norms, torch.ones_like(norms)], 2), lifted)
 
 
 class Prototypes(nn.Module):

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from echokind.dsp.image import HEIGHT, N_WINDOW, PATCH, SpectrogramImage
 from echokind.errors import InputError
 from echokind.networks.encoder import Encoder
+from echokind.networks.products import Linear
 
 ROWS = HEIGHT // PATCH
 PUBLISHED_WIDTH_PIXELS = 1152
@@ -36,7 +37,7 @@ class VitSM(nn.Module):
         self._check_length(max_length)
         self.picture = SpectrogramImage(spectrogram_bins, min(max(PUBLISHED_WIDTH_PIXELS // max_length, 1), PATCH))
         self.encoder = Encoder(width, depth, heads, dropout=DROPOUT)
-        self.embed = nn.Linear(3 * PATCH * PATCH, width)  # the paper's strided convolution, as one product
+        self.embed = Linear(3 * PATCH * PATCH, width)  # the paper's strided convolution, as one product
         self.class_token = nn.Parameter(0.02 * torch.randn(1, 1, width))
         # The patches of a row start alike, so that Doppler can be read from the first step, and at any time.
         grid = 0.5 * torch.randn(ROWS, width) + 0.1 * torch.randn(self.picture.n_columns(max_length), 1, width)
