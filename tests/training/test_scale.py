@@ -66,8 +66,8 @@ np.savez(f"{folder}/{rank}-of-{world}", logits=logits, probabilities=classifier.
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_train_the_same_model_as_one(tmp_path):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    places = [("0", "1"), ("0", "2"), ("1", "2")]
-    workers = [subprocess.Popen([sys.executable, "-c", WORKER, tmp_path, *place], env=environment) for place in places]
+    python, places = [sys.executable, "-W", "error::FutureWarning"], [("0", "1"), ("0", "2"), ("1", "2")]
+    workers = [subprocess.Popen([*python, "-c", WORKER, tmp_path, *place], env=environment) for place in places]
     assert [worker.wait(300) for worker in workers] == [0, 0, 0]
     alone, first, second = (np.load(tmp_path / f"{rank}-of-{world}.npz") for rank, world in places)
     np.testing.assert_array_equal(first["logits"], second["logits"])

@@ -96,7 +96,7 @@ class _Shared(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+        self.network = nn.parallel.DistributedDataParallel(network)
 
     def forward(self, batch: Tensor) -> tuple[Tensor]:
         rank, world = rank_and_world()
