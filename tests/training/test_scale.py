@@ -12,7 +12,7 @@ from echokind.training import checkpoints, loop
 
 
 def test_a_broken_run_resumes_to_the_result_of_an_unbroken_one(trained, simulated, tmp_path, monkeypatch):
-    data, reseed = simulated("profile"), loop.reseed
+    data, unbroken, reseed = simulated("profile"), trained("profile"), loop.reseed
 
     def break_at(stage, step):
         def seed_or_stop(device, *keys):
@@ -26,11 +26,11 @@ def test_a_broken_run_resumes_to_the_result_of_an_unbroken_one(trained, simulate
     for place in ((1, 3), (5, 7)):
         break_at(*place)
         with pytest.raises(KeyboardInterrupt):
-            clone(trained("profile")).fit(*data, checkpoint=tmp_path)
+            clone(unbroken).fit(*data, checkpoint=tmp_path)
     break_at(5, 6)  # a step that is repeated would stop it again
-    resumed = clone(trained("profile")).fit(*data, checkpoint=tmp_path)
-    np.testing.assert_array_equal(resumed.predict_proba(data[0]), trained("profile").predict_proba(data[0]))
-    assert resumed.spec_ == trained("profile").spec_
+    resumed = clone(unbroken).fit(*data, checkpoint=tmp_path)
+    np.testing.assert_array_equal(resumed.predict_proba(data[0]), unbroken.predict_proba(data[0]))
+    assert resumed.spec_ == unbroken.spec_
     with pytest.raises(ek.InputError, match="other data or settings"):
         ek.ProfileClassifier(epochs=2).fit(*data, checkpoint=tmp_path)
 
