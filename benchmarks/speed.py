@@ -10,9 +10,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -59,17 +61,30 @@ def line(job: tuple[str, str, str], route: str, size: object, ours_s: float, the
     return name, against, route, size, *milliseconds, f"{theirs_s / ours_s:.2f}", "" if route == COMMAND else wanted
 
 
-def race(job: tuple, peer: Callable, routes: dict[str, Callable], signals: list, sizes: tuple) -> Iterator[tuple]:
+def timed(answer: Callable, signals: list) -> float:
+    return seconds(partial(answer, signals), long_s=0.5)
+
+
+@cache
+def _minirocket(n_cells: int | None) -> Callable:
+    """For profiles of this many cells, or else for dwells."""
+    if n_cells:
+        return peers.minirocket(*some(profiles(n_cells, True), 120)[:2], peers.compressed_profiles)
+    return peers.minirocket(*dwells(True)[:2], peers.log_spectrograms)
+
+
+def _time_minirocket(n_cells: int | None, signals: list) -> float:
+    return timed(_minirocket(n_cells), signals)
+
+
+def race(job: tuple, time_peer: Callable, routes: dict[str, Callable], signals: list, sizes: tuple) -> Iterator[tuple]:
     """Each route and the peer, from a list of raw signals to decisions."""
-    for route, answer in {"peer": peer, **routes}.items():
-        if route != COMMAND:
-            answer(signals[:3])
+    timers = {"peer": time_peer} | {route: partial(timed, routes[route]) for route in routes if route != COMMAND}
     for size in sizes:
         asked = first(signals, size)
-        runs = {route: partial(answer, asked) for route, answer in {"peer": peer, **routes}.items() if route != COMMAND}
         # They take turns, so that a slow spell of the machine does not fall on one alone.
-        rounds = [{route: seconds(run, long_s=0.5) for route, run in runs.items()} for _ in range(N_ROUNDS)]
-        times = {route: min(each[route] for each in rounds) for route in runs}
+        rounds = [{route: timer(asked) for route, timer in timers.items()} for _ in range(N_ROUNDS)]
+        times = {route: min(each[route] for each in rounds) for route in timers}
         if COMMAND in routes:
             times[COMMAND] = seconds(routes[COMMAND](asked), long_s=1)
         yield from (line(job, route, size, times[route], times["peer"]) for route in routes)
@@ -81,24 +96,27 @@ def by_command(models: Models, path: Path, is_iq: bool) -> Callable:
     return lambda signals: partial(python, "-m", "echokind", "predict", path, *models.files(signals), *options)
 
 
-def default_model(models: Models, path: Path, job: tuple, peer: Callable, signals: list, usual: int) -> Iterator[tuple]:
+def default_model(models: Models, path: Path, job: tuple, signals: list, usual: int) -> Iterator[tuple]:
     loaded = ek.load(path)
-    routes = {"estimator": restore(path).predict, "loaded model": loaded.predict}
-    routes[COMMAND] = by_command(models, path, loaded.spec_.kind == "iq")
-    yield from race(job, peer, routes, signals, (1, usual // 10) if models.quick else (1, usual, 10 * usual))
+    routes, is_iq = {"estimator": restore(path).predict, "loaded model": loaded.predict}, loaded.spec_.kind == "iq"
+    routes[COMMAND] = by_command(models, path, is_iq)
+    n_cells, sizes = None if is_iq else len(signals[0]), (1, usual // 10) if models.quick else (1, usual, 10 * usual)
+    # In one process, Numba and torch share OpenMP and torch runs several times slower.
+    with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+        yield from race(
+            job, lambda asked: apart.submit(_time_minirocket, n_cells, asked).result(), routes, signals, sizes
+        )
 
 
 def profile_rows(models: Models) -> Iterator[tuple]:
     for n_cells in (128, 256):
-        peer = peers.minirocket(*some(profiles(n_cells, True), 120)[:2], peers.compressed_profiles)
         job = f"default model, {n_cells} cells", "MiniRocket", "1, 2"
-        yield from default_model(models, models.for_profiles(n_cells), job, peer, profiles(n_cells, True, 1)[0], 400)
+        yield from default_model(models, models.for_profiles(n_cells), job, profiles(n_cells, True, 1)[0], 400)
 
 
 def iq_rows(models: Models) -> Iterator[tuple]:
-    peer = peers.minirocket(*dwells(True)[:2], peers.log_spectrograms)
     job = "default model, mixed dwells", "SciPy STFT + MiniRocket", "2, 5"
-    yield from default_model(models, models.for_iq(), job, peer, dwells(True, 1)[0], 120)
+    yield from default_model(models, models.for_iq(), job, dwells(True, 1)[0], 120)
 
 
 def published_rows(name: str, models: Models) -> Iterator[tuple]:
@@ -120,7 +138,7 @@ def published_rows(name: str, models: Models) -> Iterator[tuple]:
     if find_spec("openvino"):
         routes["loaded int8, OpenVINO"] = ek.load(int8, engine="openvino").predict
     routes[COMMAND] = by_command(models, int8, is_iq)
-    yield from race(job, peers.answering(stock), routes, signals, (3,) if models.quick else (1, 6, 24))
+    yield from race(job, partial(timed, peers.answering(stock)), routes, signals, (3,) if models.quick else (1, 6, 24))
 
 
 def _step(network: nn.Module, logits_of: Callable, in_bf16: bool) -> Callable:
@@ -163,7 +181,7 @@ def front_end_rows(models: Models) -> Iterator[tuple]:
             chain(torch.from_numpy(stack))
 
     job, sizes = ("high-pass, denoiser, STFT", "SciPy + PyWavelets", "2, 5"), (1, 120, 1200)[: 3 - models.quick]
-    yield from race(job, peers.scipy_chain, {"torch modules": batched}, dwells(True)[0], sizes)
+    yield from race(job, partial(timed, peers.scipy_chain), {"torch modules": batched}, dwells(True)[0], sizes)
 
 
 def start_up_rows(models: Models) -> Iterator[tuple]:
@@ -243,8 +261,8 @@ def main() -> None:
     models = Models(asked["folder"], asked["quick"], {name: asked[name] for name in ROWS if asked.get(name)})
 
     print(f"{hardware()} Simulated signals. The ratio is the peer's time over echokind's.")
-    if timed := [rows for name, rows in ROWS.items() if name in chosen]:
-        print_table(HEADER, (row for rows in timed for row in rows(models)))
+    if tables := [rows for name, rows in ROWS.items() if name in chosen]:
+        print_table(HEADER, (row for rows in tables for row in rows(models)))
     if "scale" in chosen:
         print_table(speed_scale.HEADER, speed_scale.scale(models))
 

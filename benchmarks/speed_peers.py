@@ -1,6 +1,5 @@
 """What a user would otherwise run: each peer takes the same raw signals as echokind does."""
 
-import os
 from collections.abc import Callable
 
 import numpy as np
@@ -20,7 +19,6 @@ def by_length(signals: list) -> dict[int, np.ndarray]:
 
 def minirocket(signals: list, labels: np.ndarray, features: Callable[[np.ndarray], np.ndarray]) -> Callable:
     """aeon's classifier with its defaults and two jobs. It takes one length, so there is one for each."""
-    os.environ["NUMBA_THREADING_LAYER"] = "workqueue"  # on the OpenMP that it shares, torch runs several times slower
     from aeon.classification.convolution_based import MiniRocketClassifier
 
     lengths = np.array([len(signal) for signal in signals])
